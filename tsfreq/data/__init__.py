@@ -1,0 +1,1 @@
+"""Tables in, regular series with masks out; splits, windows and the benchmarks."""

@@ -1,0 +1,23 @@
+"""The error that users are meant to see."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class TsfreqError(ValueError):
+    """A mistake in the data or the settings. The message names the cause and the remedy."""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quotes a few names for a message, and counts the rest."""
+    quoted = [repr(str(name)[:60]) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> TsfreqError:
+    """The error for a name that is not among `known`, with the nearest one if it is close."""
+    known = list(known)
+    close = difflib.get_close_matches(name, known, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return TsfreqError(f"There is no {kind} {name!r}.{hint} Choose from {listing(known, 20)}.")

@@ -1,0 +1,59 @@
+"""Multi-head attention over time steps, laid out for many narrow heads."""
+
+import math
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, UInt32
+
+from tsfreq.models.layers import Linear
+from tsfreq.signal.noise import dropout
+
+Heads = Float[Array, "sequence head channel time"]
+Features = Float[Array, "feature sequence time"]
+Seeds = UInt32[Array, " sequence"] | None
+
+
+def attend(
+    queries: Heads, keys: Heads, values: Heads, rate: float = 0.0, seeds: Seeds = None
+) -> Heads:
+    """`softmax(queries · keys) · values`, with dropout at `rate` on the softmax.
+
+    With heads only a few channels wide, the passes over the scores cost more than the products.
+    So the softmax's sum comes out of the value product, as one more channel of ones, and the
+    division is done on the small result.
+    """
+    scores = jnp.einsum("nhck,nhcq->nhkq", keys, queries)
+    weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(axis=2, keepdims=True)))
+    if seeds is not None and rate:
+        kept = dropout(weights, rate, seeds, layer=0)
+        return jnp.einsum("nhck,nhkq->nhcq", values, kept) / weights.sum(axis=2, keepdims=True)
+    padded = jnp.concatenate([values, jnp.ones_like(values[:, :, :1])], axis=2)
+    sums = jnp.einsum("nhck,nhkq->nhcq", padded, weights)
+    return sums[:, :, :-1] / sums[:, :, -1:]
+
+
+class Attention(nn.Module):
+    """Steps of `asking` attend to steps of `answering`. Keys have no bias: softmax cancels it."""
+
+    heads: int
+    dropout: float = 0.0
+
+    @nn.compact
+    def __call__(self, asking: Features, answering: Features, seeds: Seeds = None) -> Features:
+        width = len(asking)
+
+        def project(name: str, features: Features) -> Heads:
+            bound = math.sqrt(1.5 / width)  # Glorot's, for the three projections side by side.
+            linear = Linear(width, leading=True, bound=bound, use_bias=name != "key", name=name)
+            return linear(features).reshape(self.heads, -1, *features.shape[1:]).transpose(2, 0, 1, 3)
+
+        queries = project("query", asking) / math.sqrt(width // self.heads)
+        keys, values = project("key", answering), project("value", answering)
+        if self.is_mutable_collection("intermediates"):
+            scores = jnp.einsum("nhcq,nhck->nhqk", queries, keys)
+            self.sow("intermediates", "attention", jax.nn.softmax(scores))
+        attended = attend(queries, keys, values, self.dropout, seeds)
+        merged = attended.transpose(1, 2, 0, 3).reshape(asking.shape)
+        return Linear(width, leading=True, bound=width**-0.5, name="output")(merged)

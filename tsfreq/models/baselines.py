@@ -1,0 +1,49 @@
+"""Forecasts that repeat the past and learn nothing."""
+
+import dataclasses
+from typing import ClassVar, Self
+
+import flax.linen as nn
+import numpy as np
+
+from tsfreq.data.calendar import Calendar
+from tsfreq.limits import MAX_LOOKBACK
+from tsfreq.models.base import Forecast, Inputs, SolvedSettings, Task
+from tsfreq.settings import setting
+
+
+@dataclasses.dataclass(frozen=True)
+class NaiveSettings(SolvedSettings):
+    """Repeats the last value."""
+
+    name: ClassVar[str] = "naive"
+
+    def fixed_lookback(self) -> int:
+        return 1
+
+    def build(self, task: Task) -> nn.Module:
+        return Repeat(task)
+
+
+@dataclasses.dataclass(frozen=True)
+class SeasonalNaiveSettings(NaiveSettings):
+    """Repeats the last season."""
+
+    name: ClassVar[str] = "seasonal_naive"
+
+    season: int | None = setting(None, "Steps in a season.", least=1, most=MAX_LOOKBACK)
+
+    def for_calendar(self, calendar: Calendar) -> Self:
+        return self.filled(season=calendar.season)
+
+    def fixed_lookback(self) -> int:
+        return self.season or 1
+
+
+class Repeat(nn.Module):
+    """Repeats the whole window until the horizon is filled."""
+
+    task: Task
+
+    def __call__(self, inputs: Inputs) -> Forecast:
+        return inputs.values[..., np.arange(self.task.horizon) % self.task.lookback]

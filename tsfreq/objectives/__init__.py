@@ -1,0 +1,1 @@
+"""Forecast losses and contrastive losses."""

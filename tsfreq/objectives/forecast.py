@@ -1,0 +1,61 @@
+"""Losses on a forecast's error, in time and in frequency."""
+
+import dataclasses
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from tsfreq.signal.spectral import amplitudes
+
+
+@dataclasses.dataclass(frozen=True)
+class ForecastLoss:
+    """`mse · mean(error²) + mae · mean|error| + frequency_mae · mean|FFT(error)|`.
+
+    The FFT is over the horizon and unnormalised. TimeEmb takes the mean over the full spectrum,
+    and FreqMixAttNet over the real FFT's half. A target that is NaN has an error of zero and is
+    not counted in the means.
+    """
+
+    mse: float = 0.0
+    mae: float = 0.0
+    frequency_mae: float = 0.0
+    full_spectrum: bool = False
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """The terms that are in use, by name."""
+        terms = {"mse": self.mse, "mae": self.mae, "frequency_mae": self.frequency_mae}
+        return {name: weight for name, weight in terms.items() if weight}
+
+    def sums(
+        self, forecast: Float[Array, "*window step"], targets: Float[Array, "*window step"]
+    ) -> dict[str, Float[Array, " *window"]]:
+        """Each term's sum over the horizon. Divided by the observed targets, they are its mean."""
+        error = jnp.where(jnp.isnan(targets), 0, forecast - targets)
+        ones = np.ones(error.shape[-1])
+        terms = {
+            "mse": lambda: _weighted_sum(jnp.square(error), ones),
+            "mae": lambda: _weighted_sum(jnp.abs(error), ones),
+            "frequency_mae": lambda: _weighted_sum(amplitudes(error), self._bin_counts(len(ones))),
+        }
+        return {name: terms[name]() for name in self.weights}
+
+    def __call__(
+        self, forecast: Float[Array, "*window step"], targets: Float[Array, "*window step"]
+    ) -> Float[Array, ""]:
+        sums = self.sums(forecast, targets)
+        total = sum(weight * sums[name].sum() for name, weight in self.weights.items())
+        return total / jnp.maximum(jnp.sum(~jnp.isnan(targets)), 1)
+
+    def _bin_counts(self, horizon: int) -> Float[np.ndarray, " bin"]:
+        """Weights for the real FFT's bins that add up to the horizon."""
+        bins = np.arange(horizon // 2 + 1)
+        if self.full_spectrum:  # Every bin but the constant and the fastest has a mirror image.
+            return np.where((bins == 0) | (2 * bins == horizon), 1.0, 2.0)
+        return np.full(len(bins), horizon / len(bins))
+
+
+def _weighted_sum(values: Float[Array, "*window n"], weights: np.ndarray) -> Float[Array, " *window"]:
+    return jnp.matmul(values, jnp.asarray(weights, values.dtype), precision="highest")

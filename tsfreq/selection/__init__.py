@@ -1,0 +1,1 @@
+"""Choosing settings and models, on validation data alone."""

@@ -1,0 +1,1 @@
+"""Wavelets, spectral filters, instance norm and augmentations. Time is the last axis."""

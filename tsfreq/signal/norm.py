@@ -1,0 +1,24 @@
+"""Instance normalisation: each window is scaled by its own mean and deviation."""
+
+from typing import NamedTuple, Self
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+
+class InstanceNorm(NamedTuple):
+    """The statistics of some windows, which take them to unit scale and forecasts back."""
+
+    mean: Float[Array, "*window 1"]
+    deviation: Float[Array, "*window 1"]
+
+    @classmethod
+    def of(cls, values: Float[Array, "*window time"], *, unbiased: bool) -> Self:
+        variance = values.var(axis=-1, keepdims=True, ddof=int(unbiased))
+        return cls(values.mean(axis=-1, keepdims=True), jnp.sqrt(variance + 1e-5))
+
+    def apply(self, values: Float[Array, "*window time"]) -> Float[Array, "*window time"]:
+        return (values - self.mean) / self.deviation
+
+    def undo(self, values: Float[Array, "*window time"]) -> Float[Array, "*window time"]:
+        return values * self.deviation + self.mean

@@ -1,0 +1,1 @@
+"""The one compiled loop, its devices and its checkpoints."""

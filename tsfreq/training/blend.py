@@ -1,0 +1,52 @@
+"""A fitted model is a list of weighted members, usually one."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from tsfreq.data.windows import Windows
+from tsfreq.models.base import ModelSettings, Params, Task
+from tsfreq.training.devices import Runtime
+from tsfreq.training.inference import Predictor, Resident
+
+_SLAB = 2**20  # Forecast values on the host at a time.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Member:
+    """One fitted model. `record` says how it was trained, for people to read."""
+
+    settings: ModelSettings
+    task: Task
+    params: Params
+    weight: float = 1.0
+    record: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    def __str__(self) -> str:
+        lookback = "" if self.settings.fixed_lookback() else f" (lookback {self.task.lookback})"
+        return self.settings.name + lookback
+
+
+def forecasts(
+    members: Sequence[Member], data: Resident, windows: Windows, runtime: Runtime
+) -> Iterator[tuple[Int[np.ndarray, "row 6"], Float[np.ndarray, "row step"]]]:
+    """The rows of the windows and their blended, standardised forecasts, a slab at a time."""
+    total = len(windows) * windows.group
+    predictors = [Predictor(m.settings, m.task, data, runtime, total) for m in members]
+    size = max(1, _SLAB // (members[0].task.horizon * windows.group))
+    for first in range(0, len(windows), size):
+        rows = windows[first : first + size].rows
+        parts = (
+            member.weight * predictor.forecast(member.params, rows).astype(np.float64)
+            for member, predictor in zip(members, predictors, strict=True)
+        )
+        yield rows, sum(parts, np.zeros(()))
+
+
+def forecast_all(
+    members: Sequence[Member], data: Resident, windows: Windows, runtime: Runtime
+) -> Float[np.ndarray, "row step"]:
+    return np.concatenate([slab for _, slab in forecasts(members, data, windows, runtime)])

@@ -1,0 +1,89 @@
+"""Running a model over any number of windows, a chunk at a time."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Array, Float, Int
+
+from tsfreq.data.windows import Sequences, Windows
+from tsfreq.models.base import ModelSettings, Params, Task
+from tsfreq.objectives.forecast import ForecastLoss
+from tsfreq.training.batches import Items, gather_inputs, gather_targets, lanes_of
+from tsfreq.training.devices import AXIS, Runtime, Share, replicate
+
+_CALLS_AHEAD = 16  # Calls in flight before their results are fetched.
+
+
+class Resident:
+    """Sequences on the host, with one copy on each set of devices that has asked for them."""
+
+    def __init__(self, sequences: Sequences) -> None:
+        self.host = sequences
+        self._copies: dict[Mesh, Sequences] = {}
+
+    def on(self, mesh: Mesh) -> Sequences:
+        if mesh not in self._copies:
+            self._copies[mesh] = replicate(self.host, mesh)
+        return self._copies[mesh]
+
+
+class Predictor:
+    """A model's forward pass, compiled for a job of about `rows` sequences."""
+
+    def __init__(
+        self, settings: ModelSettings, task: Task, data: Resident, runtime: Runtime, rows: int
+    ) -> None:
+        self._lanes = lanes_of(settings, task)
+        chunk = runtime.chunk_size(settings.activations(task), self._lanes)
+        items = max(1, rows // self._lanes)
+        self._mesh = runtime.mesh(chunks=items // chunk)
+        self._size = min(chunk, -(-items // self._mesh.size)) * self._mesh.size
+        self._sequences = data.on(self._mesh)
+        self._compiled = functools.partial(_compiled, settings, task, self._mesh)
+
+    def forecast(
+        self, params: Params, rows: Int[np.ndarray, "row 6"]
+    ) -> Float[np.ndarray, "row step"]:
+        """The standardised forecast for each row."""
+        return np.concatenate(list(self._run(params, rows, None)))[: len(rows)]
+
+    def losses(
+        self, params: Params, windows: Windows, loss: ForecastLoss
+    ) -> Float[np.ndarray, " row"]:
+        """Each row's loss, summed over its horizon. The forecasts never leave the device."""
+        rows = windows.rows
+        return np.concatenate(list(self._run(params, rows, loss)), dtype=np.float64)[: len(rows)]
+
+    def _run(
+        self, params: Params, rows: np.ndarray, loss: ForecastLoss | None
+    ) -> Iterator[np.ndarray]:
+        function, params = self._compiled(loss), replicate(params, self._mesh)
+        items = rows.reshape(-1, self._lanes, 6)
+        items = np.pad(items, [(0, -len(items) % self._size), (0, 0), (0, 0)])
+        calls = items.reshape(-1, self._size, self._lanes, 6)
+        for first in range(0, len(calls), _CALLS_AHEAD):
+            ahead = calls[first : first + _CALLS_AHEAD]
+            yield from map(np.asarray, [function(params, self._sequences, call) for call in ahead])
+
+
+@functools.lru_cache(maxsize=128)
+def _compiled(settings: ModelSettings, task: Task, mesh: Mesh, loss: ForecastLoss | None) -> Any:
+    module, every = settings.build(task), PartitionSpec()
+
+    def run(params: Params, sequences: Sequences, items: Items) -> Array:
+        items = Share(mesh.size).part(items)
+        forecast: Any = module.apply({"params": params}, gather_inputs(sequences, items, task))
+        if loss is None:
+            return forecast.reshape(-1, task.horizon)
+        sums = loss.sums(forecast, gather_targets(sequences, items, task))
+        return sum(weight * sums[name] for name, weight in loss.weights.items()).ravel()
+
+    divided = PartitionSpec(AXIS)
+    sharded = jax.shard_map(run, mesh=mesh, in_specs=every, out_specs=divided, check_vma=False)
+    # A host can read only its own devices, so with several hosts each gets the whole result.
+    result = NamedSharding(mesh, divided if jax.process_count() == 1 else every)
+    return jax.jit(sharded, out_shardings=result)
