@@ -16,6 +16,13 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def discard(path: Path) -> None:
+    """Removes a folder so that a crash leaves all of it or none under its name."""
+    doomed = path.with_name(f"{PARTIAL}{os.getpid()}-{path.name}")
+    remove(doomed)
+    remove(path.replace(doomed))
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write a file or a folder to. It takes `path`'s place once it is complete."""

@@ -65,6 +65,9 @@ def _checked(field: dataclasses.Field[Any], kinds: tuple[type, ...], value: Any)
     elif isinstance(value, str):
         if str in kinds and (not words or value in words):
             return value
+    elif isinstance(value, list | tuple):
+        if tuple in kinds:
+            return tuple(map(str, value))
     elif isinstance(value, numbers.Real) and math.isfinite(value):
         whole = int in kinds and isinstance(value, numbers.Integral)
         number = float(value)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import logging
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from tsfreq.data.step import Step, Times
+from tsfreq.errors import TsfreqError, listing
 
 PerSeries = Int[np.ndarray, " series"]
 
@@ -109,6 +111,31 @@ class Panel:
     def select(self, series: PerSeries) -> Self:
         return self.cut(np.zeros_like(series), self.lengths[series], series)
 
+    def announced(self) -> Self:
+        """Logs the notes, and returns the panel without them."""
+        for note in self.notes:
+            logging.getLogger(__name__).warning(note)
+        return dataclasses.replace(self, notes=()) if self.notes else self
+
+    def require_covariates(self, horizon: int) -> None:
+        """Raises unless any covariates are known for `horizon` steps past each series' end."""
+        if (known := self.covariates) is None:
+            return
+        ahead = np.minimum(known.lengths - self.lengths, horizon)
+        if ahead.min() < horizon:
+            raise TsfreqError(
+                f"The covariates are needed for {horizon} steps after the last value of "
+                f"{listing([self.names[ahead.argmin()]])}, and the table has {ahead.min()}. "
+                "Add rows that hold their future values, with the target left empty."
+            )
+        future = known.columns.iloc[ranges(known.offsets + self.lengths, ahead)]
+        if empty := [name for name in future if future[name].isna().all()]:
+            raise TsfreqError(f"The future values of {listing(empty)} are empty. Fill them in.")
+
+    def ids(self, series: np.ndarray) -> Any:
+        """The `unique_id` of each of these series."""
+        return pd.array(self.names, "str").take(series)
+
     def digest(self) -> str:
         """A SHA-256 of all that a model could learn from."""
         digest = hashlib.sha256(repr((self.names, self.step)).encode())
@@ -126,7 +153,7 @@ class Panel:
         values = np.full(len(owners), np.nan)
         values[ranges(offsets_of(extents), self.lengths)] = self.values
         columns = {
-            "unique_id": pd.array(self.names, "str").take(owners),
+            "unique_id": self.ids(owners),
             "ds": self.step.stamps(self.times(owners, ranges(0, extents))),
             "y": values,
         }

@@ -64,6 +64,11 @@ class Fitted:
     def joint(self) -> bool:
         return any(member.settings.mixes_series for member in self.members)
 
+    def __str__(self) -> str:
+        if len(self.members) == 1:
+            return str(self.members[0])
+        return " + ".join(f"{member.weight:.0%} {member}" for member in self.members)
+
     def recent(self, panel: Panel) -> Panel:
         """As much of each series' end as a forecast reads, from an observed value on."""
         reach = max(self.lookback, volatility_spans(self.season)[1])
@@ -95,8 +100,8 @@ class Fitted:
                     f"Series are matched by name, but {' and '.join(problems)}. "
                     "Rename them, or fit a new model."
                 )
-            notes = (*panel.notes, *(f"Not forecast: {problem}." for problem in problems))
-            panel = dataclasses.replace(panel.select(places[ids]), notes=notes)
+            notes = tuple(f"Left out: {problem}." for problem in problems)
+            panel = dataclasses.replace(panel.select(places[ids]), notes=notes).announced()
         if self.joint and not panel.aligned:
             raise TsfreqError("This model mixes series, so they must all cover the same times.")
         return panel, ids

@@ -7,19 +7,31 @@ errors measured in the same way.
 """
 
 import dataclasses
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from tsfreq.data.panel import Panel
 from tsfreq.data.windows import ORIGIN, SERIES, Sequences
+from tsfreq.errors import TsfreqError
 from tsfreq.evaluation.scores import Steps, seasonal_changes
 
 SLOTS = 48  # The hours of a weekday, then those of a weekend day.
 LEVELS = np.concatenate([np.arange(0, 99, 0.5), np.arange(99, 100.01, 0.1)])
 _QUIETEST = 0.01  # The least volatility, in standard deviations.
 _PRIOR_ERRORS = 12  # With this many independent errors, a factor goes half way to what they say.
+
+
+def checked_levels(level: Any) -> list[float]:
+    """One level or several, in percent, as a sorted list."""
+    try:
+        levels = sorted({float(each) for each in np.ravel([] if level is None else level)})
+    except (TypeError, ValueError):
+        levels = [np.nan]
+    if not all(1 <= each < 100 for each in levels):
+        raise TsfreqError(f"--level takes percentages from 1 to below 100, such as 80,95: {level}.")
+    return levels
 
 
 def volatility_spans(season: int) -> tuple[int, int]:

@@ -74,10 +74,10 @@ def fit(
         learned_until=history.ends,
         profile=seasonal_profile(history, calendar.season),
         allow_negative=request.fit.allow_negative,
-        context=panel,
+        context=history,
         report=report,
     )
-    return dataclasses.replace(fitted, context=fitted.recent(panel))
+    return dataclasses.replace(fitted, context=fitted.recent(history))
 
 
 def _require_rows(request: Request, panel: Panel, split: Split) -> None:

@@ -29,6 +29,11 @@ class Member:
         lookback = "" if self.settings.fixed_lookback() else f" (lookback {self.task.lookback})"
         return self.settings.name + lookback
 
+    def describe(self) -> dict[str, Any]:
+        """All but the parameters, as JSON."""
+        about = {"model": self.settings.name, "lookback": self.task.lookback, "weight": self.weight}
+        return about | {"settings": dataclasses.asdict(self.settings), **self.record}
+
 
 def forecasts(
     members: Sequence[Member], data: Resident, windows: Windows, runtime: Runtime

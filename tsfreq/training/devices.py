@@ -20,6 +20,7 @@ AXIS = "data"
 _MOST_CPU_DEVICES = 16
 # How many activations a chunk holds. A CPU wants them in its cache; an accelerator, a whole batch.
 _CPU_CHUNK, _ACCELERATOR_CHUNK = 2**22, 2**30
+_LEAST_CPU_SHARE = 2**18
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,11 +36,8 @@ class Runtime(Settings):
         _split_processor(self.devices)
         return max(1, (self.chunk or chunk_budget() // activations) // lanes)
 
-    def mesh(self, chunks: int) -> Mesh:
-        """The devices for work of that many chunks.
-
-        A single chunk runs faster on one CPU device, whose threads use all the cores.
-        """
+    def mesh(self, activations: int) -> Mesh:
+        """The devices for work of that size. On a CPU, small work is not worth dividing."""
         _split_processor(self.devices)
         count = self.devices or jax.local_device_count()
         if count > jax.local_device_count():
@@ -47,7 +45,7 @@ class Runtime(Settings):
                 f"--devices is {count}, but JAX sees {jax.local_device_count()}. Ask for fewer."
             )
         if jax.default_backend() == "cpu" and not self.devices and jax.process_count() == 1:
-            count = max(1, min(count, chunks))
+            count = max(1, min(count, activations // _LEAST_CPU_SHARE))
         hosts = range(jax.process_count())
         return _mesh(tuple(device for host in hosts for device in jax.local_devices(host)[:count]))
 

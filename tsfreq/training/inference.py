@@ -16,6 +16,7 @@ from tsfreq.training.batches import Items, gather_inputs, gather_targets, lanes_
 from tsfreq.training.devices import AXIS, Runtime, Share, replicate
 
 _CALLS_AHEAD = 16  # Calls in flight before their results are fetched.
+_LIGHTER_THAN_TRAINING = 16  # A forward pass must be this much larger to repay more devices.
 
 
 class Resident:
@@ -40,7 +41,7 @@ class Predictor:
         self._lanes = lanes_of(settings, task)
         chunk = runtime.chunk_size(settings.activations(task), self._lanes)
         items = max(1, rows // self._lanes)
-        self._mesh = runtime.mesh(chunks=items // chunk)
+        self._mesh = runtime.mesh(rows * settings.activations(task) // _LIGHTER_THAN_TRAINING)
         self._size = min(chunk, -(-items // self._mesh.size)) * self._mesh.size
         self._sequences = data.on(self._mesh)
         self._compiled = functools.partial(_compiled, settings, task, self._mesh)

@@ -74,7 +74,7 @@ class Stepper:
     ) -> Self:
         lanes = lanes_of(settings, task)
         chunk = runtime.chunk_size(settings.activations(task), lanes)
-        mesh = runtime.mesh(chunks=-(-training.batch_size * group // (lanes * chunk)))
+        mesh = runtime.mesh(training.batch_size * group * settings.activations(task))
         gradient = BatchGradient(settings, task, group, chunk, Share(mesh.size))
         return cls(gradient, mesh, training.weight_decay, training.averaging)
 

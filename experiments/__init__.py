@@ -1,0 +1,1 @@
+"""Scripts that reproduce both papers and time the package."""

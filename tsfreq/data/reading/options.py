@@ -1,0 +1,27 @@
+"""What a user can say about a table."""
+
+import dataclasses
+
+from tsfreq.settings import Settings, setting
+
+# Several names are a sequence or, on the command line, one text with commas.
+Names = str | tuple | None
+
+
+@dataclasses.dataclass(frozen=True)
+class TableOptions(Settings):
+    """How to read a table. Whatever is not given is worked out from the table."""
+
+    time: Names = setting(None, "The column or columns that hold the time, or 'none'.")
+    target: Names = setting(None, "The columns to forecast. Default: every number column.")
+    id: Names = setting(None, "The column or columns that name each row's series.")
+    covariates: Names = setting(None, "Columns whose future values are known.")
+    freq: str | None = setting(None, "The time step, such as 15min, h, D, B, W, MS, QS or YS.")
+    missing: Names | float = setting(None, "Values that mean 'missing', or 'none'.")
+    encoding: str | None = setting(None, "The file's text encoding.")
+    decimal: str | None = setting(None, "The decimal mark.", words=(".", ","))
+    date_format: str | None = setting(None, "How dates are written, such as %d/%m/%Y.")
+    sheet: str | None = setting(None, "The sheet of a workbook.")
+
+    def given(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if value is not None}

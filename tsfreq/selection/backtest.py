@@ -1,0 +1,97 @@
+"""A backtest: one fit, then a forecast from each of the last origins."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tsfreq.data.panel import Panel
+from tsfreq.data.splits import forecasting_split
+from tsfreq.data.windows import ORIGIN, SERIES
+from tsfreq.errors import TsfreqError, listing
+from tsfreq.evaluation.fitted import Fitted, Prediction
+from tsfreq.evaluation.scores import backtest_scores, coverage, seasonal_changes
+from tsfreq.limits import MAX_POINTS
+from tsfreq.selection.fitting import fit
+from tsfreq.selection.frames import forecast_frame
+from tsfreq.selection.request import Request
+from tsfreq.selection.study import seasonal_naive
+from tsfreq.settings import Settings, setting
+from tsfreq.training.devices import Runtime
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan(Settings):
+    """Which origins a backtest scores."""
+
+    windows: int = setting(1, "How many origins to score.", least=1, most=MAX_POINTS)
+    step: int | None = setting(None, "Steps between origins.", least=1, most=MAX_POINTS)
+
+
+class Backtest(NamedTuple):
+    """Every forecast beside what happened, and the model's scores beside the baselines'."""
+
+    frame: pd.DataFrame
+    scores: dict[str, Any]
+
+
+def run(
+    request: Request, panel: Panel, plan: Plan, levels: Sequence[float], runtime: Runtime
+) -> Backtest:
+    horizon = request.fit.horizon
+    step = plan.step or horizon
+    panel = _long_enough(panel, horizon + (plan.windows - 1) * step)
+    if (points := plan.windows * horizon * len(panel.names)) > MAX_POINTS:
+        raise TsfreqError(
+            f"This backtest has {points:,} points, and the limit is {MAX_POINTS:,}. "
+            "Ask for fewer --windows."
+        )
+    origins = panel.lengths - horizon - step * np.arange(plan.windows)[::-1, None]
+    history = panel.head(origins[0])
+    split = forecasting_split(history.lengths, horizon, request.fit.lookback)
+    fitted = fit(request, history, split, runtime, catch_up=True)
+
+    prediction = _predict(fitted, panel, origins, levels, runtime)
+    firsts = panel.offsets[prediction.rows[:, SERIES]]
+    at = firsts + prediction.rows[:, ORIGIN]
+    actual = panel.values[at[:, None] + np.arange(horizon)]
+    naive_error = seasonal_changes(panel.values, fitted.season, firsts, at)
+    scores: dict[str, Any] = backtest_scores(prediction.forecast, actual, naive_error)
+    scores["coverage"] = {f"{k:g}": coverage(*v, actual) for k, v in prediction.bounds.items()}
+    for name, season in (("naive", 1), ("seasonal_naive", fitted.season)):
+        members = [seasonal_naive(season, horizon, len(panel.names))]
+        baseline = _predict(dataclasses.replace(fitted, members=members), panel, origins, (), runtime)
+        scores[name] = backtest_scores(baseline.forecast, actual, naive_error)
+    scores |= {"model": request.name, "windows": plan.windows, "season": fitted.season}
+    scores["chosen"] = str(fitted)
+    frame = forecast_frame(panel, prediction, actual)
+    return Backtest(frame[frame["y"].notna()].reset_index(drop=True), scores)
+
+
+def _long_enough(panel: Panel, scored: int) -> Panel:
+    kept = panel.lengths > scored
+    if not kept.any():
+        raise TsfreqError(
+            f"This backtest scores the last {scored} rows, and the data has {panel.lengths.max()}. "
+            "Ask for fewer --windows, or a shorter --step or --horizon."
+        )
+    if kept.all():
+        return panel
+    short = [panel.names[index] for index in np.flatnonzero(~kept)]
+    _log.warning(f"Left out, with no rows before the first origin: {listing(short)}.")
+    return panel.select(np.flatnonzero(kept))
+
+
+def _predict(
+    fitted: Fitted, panel: Panel, origins: np.ndarray, levels: Sequence[float], runtime: Runtime
+) -> Prediction:
+    """The forecasts in order of series, then of origin."""
+    found = fitted.predict(panel, np.arange(len(panel.names)), origins, levels, runtime)
+    order = np.argsort(found.rows[:, SERIES], kind="stable")
+    bounds = {level: (low[order], high[order]) for level, (low, high) in found.bounds.items()}
+    return Prediction(found.rows[order], found.forecast[order], bounds)

@@ -1,0 +1,1 @@
+"""The saved-model folder: its format, and who may write to it."""

@@ -1,0 +1,178 @@
+"""A fitted model on disk: `model.json`, and the Orbax folder of arrays that it names."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from flax import traverse_util
+
+from tsfreq import atomic
+from tsfreq.data.panel import Covariates, Panel, offsets_of, ranges
+from tsfreq.data.scaling import Scaling
+from tsfreq.data.step import Step
+from tsfreq.errors import TsfreqError
+from tsfreq.evaluation.fitted import Fitted
+from tsfreq.evaluation.intervals import Calibration
+from tsfreq.models import MODELS
+from tsfreq.models.base import Task
+from tsfreq.training.blend import Member
+from tsfreq.training.checkpoints import Arrays, digest_of, flatten, load_arrays, save_arrays
+
+FORMAT = 1
+MANIFEST, WEIGHTS = "model.json", "weights-"
+
+
+class Saved(NamedTuple):
+    """A model, the settings that it was asked for with, and for `train` its run and result."""
+
+    fitted: Fitted
+    settings: Mapping[str, Any]
+    run: Mapping[str, Any] | None = None
+
+
+def write_model(folder: Path, saved: Saved) -> None:
+    """Writes the arrays under a new name and the manifest last, so an old model stays whole."""
+    fitted = saved.fitted
+    arrays = flatten({"members": [member.params for member in fitted.members]})
+    arrays["context"] = fitted.context.values
+    weights = WEIGHTS + digest_of(arrays)[:12]
+    document = {
+        "format": FORMAT,
+        "settings": saved.settings,
+        "run": saved.run,
+        "weights": weights,
+        "members": [_describe_member(member) for member in fitted.members],
+        **_describe_context(fitted.context, fitted.horizon),
+        **{name: getattr(fitted, name) for name in _FIELDS},
+    }
+    document = json.loads(json.dumps(document, default=_plain))
+    try:
+        load_arrays(folder / weights) if (folder / weights).exists() else None
+    except ValueError:
+        atomic.remove(folder / weights)
+    if not (folder / weights).exists():
+        save_arrays(folder / weights, arrays)
+    atomic.write_text(folder / MANIFEST, json.dumps(document | {"checksum": checksum(document)}))
+    for other in folder.glob(WEIGHTS + "[0-9a-f]" * 12):
+        if other.name != weights:
+            atomic.remove(other)
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    if not (folder / MANIFEST).is_file():
+        unfinished = any(folder.glob("checkpoints-*"))
+        raise TsfreqError(
+            f"{folder} holds an unfinished run. Run the same train command to finish it."
+            if unfinished
+            else f"{folder} is not a saved model: it has no {MANIFEST}. "
+            "Give the folder that train --out or forecast --save wrote."
+        )
+    try:
+        document = json.loads((folder / MANIFEST).read_bytes())
+        version = int(document["format"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise _damaged(folder, f"{MANIFEST} cannot be read") from error
+    if version > FORMAT:
+        raise TsfreqError(
+            f"{folder} is in format {version}, and this tsfreq reads up to {FORMAT}. Upgrade tsfreq."
+        )
+    if document.pop("checksum", None) != checksum(document):
+        raise _damaged(folder, f"{MANIFEST} does not match its checksum")
+    return document
+
+
+def read_model(folder: Path) -> Saved:
+    document = read_manifest(folder)
+    try:
+        arrays = load_arrays(folder / document["weights"])
+    except ValueError as error:
+        raise _damaged(folder, str(error)) from error
+    if document["weights"] != WEIGHTS + digest_of(arrays)[:12]:
+        raise _damaged(folder, "its weights are another model's")
+    members = [_member(folder, n, entry, arrays) for n, entry in enumerate(document["members"])]
+    fields = {name: document[name] for name in _FIELDS}
+    fields = {k: None if v is None else _FIELDS[k](v) for k, v in fields.items()}
+    fitted = Fitted(members=members, context=_context(document, arrays["context"]), **fields)
+    return Saved(fitted, document["settings"], document["run"])
+
+
+def checksum(document: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+
+
+def _damaged(folder: Path, cause: str) -> TsfreqError:
+    return TsfreqError(
+        f"The saved model {folder} is damaged: {cause}. "
+        "Restore it from a copy, or train it again with --overwrite."
+    )
+
+
+def _plain(value: Any) -> Any:
+    return vars(value) if dataclasses.is_dataclass(value) else value.tolist()
+
+
+def _with_arrays(entries: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: np.array(v) if isinstance(v, list) else v for k, v in entries.items()}
+
+
+# The fields of `Fitted` that the manifest holds as they are, and how each is read back.
+_FIELDS: dict[str, Any] = {
+    "scaling": lambda entries: Scaling(**_with_arrays(entries)),
+    "calibration": lambda entries: Calibration(**_with_arrays(entries)),
+    "season": int,
+    "lowest": np.array,
+    "highest": np.array,
+    "learned_until": np.array,
+    "profile": np.array,
+    "allow_negative": bool,
+    "report": dict,
+}
+
+
+def _describe_member(member: Member) -> dict[str, Any]:
+    entries = {name: value for name, value in vars(member).items() if name != "params"}
+    return {"model": member.settings.name, **entries}
+
+
+def _member(folder: Path, number: int, entry: Mapping[str, Any], arrays: Arrays) -> Member:
+    if entry["model"] not in MODELS:
+        raise TsfreqError(
+            f"{folder} holds the model {entry['model']!r}, which tsfreq does not include. "
+            "Pass its settings class to tsfreq.register before loading."
+        )
+    prefix = f"members.{number}."
+    own = {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+    return Member(
+        MODELS[entry["model"]](**entry["settings"]),
+        Task(**entry["task"]),
+        traverse_util.unflatten_dict(own, sep="."),
+        entry["weight"],
+        entry["record"],
+    )
+
+
+def _describe_context(panel: Panel, horizon: int) -> dict[str, Any]:
+    context: dict[str, Any] = {"lengths": panel.lengths, "ends": panel.ends, "covariates": None}
+    if known := panel.covariates:
+        extents = np.minimum(known.lengths, panel.lengths + horizon)
+        rows = known.columns.iloc[ranges(known.offsets, extents)]
+        columns = rows.astype(object).where(rows.notna(), None).to_dict("list")
+        context["covariates"] = {"lengths": extents, "columns": columns}
+    return {"series": panel.names, "step": panel.step, "context": context}
+
+
+def _context(document: Mapping[str, Any], values: np.ndarray) -> Panel:
+    context, step = _with_arrays(document["context"]), Step(**document["step"])
+    covariates = None
+    if known := context["covariates"]:
+        extents, numbers = np.array(known["lengths"]), document["scaling"]["numbers"]
+        kinds = {name: float if name in numbers else "str" for name in known["columns"]}
+        columns = pd.DataFrame(known["columns"]).astype(kinds)
+        covariates = Covariates(columns, offsets_of(extents), extents)
+    starts = step.advance(context["ends"], 1 - context["lengths"])
+    return Panel(tuple(document["series"]), values, context["lengths"], starts, step, covariates)
