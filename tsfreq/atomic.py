@@ -26,6 +26,9 @@ def discard(path: Path) -> None:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write a file or a folder to. It takes `path`'s place once it is complete."""
+    if path.exists() and not (path.is_file() or path.is_dir()):  # A pipe or a device.
+        yield path
+        return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{PARTIAL}{os.getpid()}-{path.name}")

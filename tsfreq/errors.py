@@ -8,6 +8,13 @@ class TsfreqError(ValueError):
     """A mistake in the data or the settings. The message names the cause and the remedy."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """The run was stopped by the signal `number`."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
 def listing(names: Iterable[object], most: int = 8) -> str:
     """Quotes a few names for a message, and counts the rest."""
     quoted = [repr(str(name)[:60]) for name in names]
@@ -15,9 +22,10 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> TsfreqError:
+def unknown(kind: str, name: str, known: Iterable[str], remedy: str = "") -> TsfreqError:
     """The error for a name that is not among `known`, with the nearest one if it is close."""
     known = list(known)
     close = difflib.get_close_matches(name, known, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    return TsfreqError(f"There is no {kind} {name!r}.{hint} Choose from {listing(known, 20)}.")
+    remedy = remedy or f"Choose from {listing(known, 20)}."
+    return TsfreqError(f"There is no {kind} {name!r}.{hint} {remedy}")

@@ -40,7 +40,8 @@ class Panel:
     """Named series on one time step. A missing value is NaN.
 
     A benchmark is used with its rows as they stand, so it carries each row's own time in
-    `row_times`. `notes` says how a table was read.
+    `row_times`. `read_as` and `notes` say how a table was read. Its series are shown in the order
+    of `ranks`, and with integers for names if it is `numbered`.
     """
 
     names: tuple[str, ...]
@@ -51,7 +52,15 @@ class Panel:
     covariates: Covariates | None = None
     benchmark: str | None = None
     row_times: Times | None = None
+    ranks: PerSeries | None = None
+    numbered: bool = False
+    read_as: str = ""
     notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        first, last = self.step.labels(np.array([self.starts.min(), self.ends.max()]))
+        extent = f"{len(self.names):,} series at a step of {self.step}, from {first} to {last}"
+        return extent + f" ({self.read_as})" * bool(self.read_as)
 
     @functools.cached_property
     def offsets(self) -> PerSeries:
@@ -97,11 +106,12 @@ class Panel:
             known = Covariates(known.columns, offsets, lengths)
         return dataclasses.replace(
             self,
-            names=tuple(self.names[index] for index in series),
+            names=tuple(map(self.names.__getitem__, series.tolist())),
             values=self.values[ranges(self.offsets[series] + firsts, stops - firsts)],
             lengths=stops - firsts,
             starts=self.times(series, firsts),
             covariates=known,
+            ranks=None if self.ranks is None else self.ranks[series],
             row_times=None if self.row_times is None else self.row_times[firsts[0] :],
         )
 
@@ -134,7 +144,12 @@ class Panel:
 
     def ids(self, series: np.ndarray) -> Any:
         """The `unique_id` of each of these series."""
-        return pd.array(self.names, "str").take(series)
+        names = pd.array(self.names, "str")
+        return np.array(self.names, np.int64)[series] if self.numbered else names.take(series)
+
+    def shown_order(self, series: np.ndarray) -> np.ndarray:
+        """The stable order that sorts a list of series as the user's table has them."""
+        return np.argsort(series if self.ranks is None else self.ranks[series], kind="stable")
 
     def digest(self) -> str:
         """A SHA-256 of all that a model could learn from."""
@@ -147,6 +162,8 @@ class Panel:
 
     def to_frame(self) -> pd.DataFrame:
         """The long frame `unique_id, ds, y`, then any covariates."""
+        if self.ranks is not None:
+            return dataclasses.replace(self.select(np.argsort(self.ranks)), ranks=None).to_frame()
         known = self.covariates
         extents = self.lengths if known is None else known.lengths
         owners = np.repeat(np.arange(len(self.names)), extents)

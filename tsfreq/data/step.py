@@ -108,8 +108,8 @@ class Step:
         first = np.ones(len(index), bool)
         return index.tz_localize(self.zone, ambiguous=first, nonexistent="shift_forward")
 
-    def label(self, time: int) -> str:
-        return str(self.stamps(np.array([time], np.int64))[0]).removesuffix(" 00:00:00")
+    def labels(self, times: Times) -> list[str]:
+        return self.stamps(times).astype("str").tolist()
 
     def __str__(self) -> str:
         size, unit = self.size, self.unit.replace("count", "row")

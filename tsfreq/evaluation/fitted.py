@@ -104,7 +104,8 @@ class Fitted:
             panel = dataclasses.replace(panel.select(places[ids]), notes=notes).announced()
         if self.joint and not panel.aligned:
             raise TsfreqError("This model mixes series, so they must all cover the same times.")
-        return panel, ids
+        ranks = self.context.ranks
+        return dataclasses.replace(panel, ranks=None if ranks is None else ranks[ids]), ids
 
     def predict(
         self,
@@ -159,7 +160,7 @@ class Fitted:
         if not len(windows):
             raise TsfreqError(
                 f"There is nothing to score: the data's test split has no window of {self.horizon} "
-                f"steps after {panel.step.label(self.learned_until[ids].max())}, the last time "
+                f"steps after {max(panel.step.labels(self.learned_until[ids]))}, the last time "
                 "that the model learned from. Give later data."
             )
         slabs = forecasts(self.members, data, windows, runtime)

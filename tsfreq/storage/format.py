@@ -158,6 +158,7 @@ def _member(folder: Path, number: int, entry: Mapping[str, Any], arrays: Arrays)
 
 def _describe_context(panel: Panel, horizon: int) -> dict[str, Any]:
     context: dict[str, Any] = {"lengths": panel.lengths, "ends": panel.ends, "covariates": None}
+    context |= {"ranks": panel.ranks, "numbered": panel.numbered}
     if known := panel.covariates:
         extents = np.minimum(known.lengths, panel.lengths + horizon)
         rows = known.columns.iloc[ranges(known.offsets, extents)]
@@ -175,4 +176,5 @@ def _context(document: Mapping[str, Any], values: np.ndarray) -> Panel:
         columns = pd.DataFrame(known["columns"]).astype(kinds)
         covariates = Covariates(columns, offsets_of(extents), extents)
     starts = step.advance(context["ends"], 1 - context["lengths"])
-    return Panel(tuple(document["series"]), values, context["lengths"], starts, step, covariates)
+    panel = Panel(tuple(document["series"]), values, context["lengths"], starts, step, covariates)
+    return dataclasses.replace(panel, ranks=context["ranks"], numbered=context["numbered"])

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from tsfreq.errors import TsfreqError
+from tsfreq.errors import Interrupted, TsfreqError
 from tsfreq.settings import Settings, setting
 
 
@@ -51,13 +51,6 @@ def from_each_host(number: int) -> list[int]:
     if not jax.distributed.is_initialized():
         return [number]
     return multihost_utils.process_allgather(np.int32(number)).ravel().tolist()
-
-
-class Interrupted(KeyboardInterrupt):
-    """The run was stopped by the signal `number`."""
-
-    def __init__(self, number: int) -> None:
-        self.number = number
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from jaxtyping import Int
 from tqdm import tqdm
 
 from tsfreq.data.windows import Windows
-from tsfreq.errors import TsfreqError
+from tsfreq.errors import Interrupted, TsfreqError
 from tsfreq.models.base import GradientSettings, Params, Task
 from tsfreq.training import hosts
 from tsfreq.training.checkpoints import Checkpoints
@@ -108,7 +108,7 @@ class Trainer:
                     done = len(progress.epochs) * steps + progress.step
                     checkpoints.save(done, (state, best), dataclasses.asdict(progress))
                 if stop:
-                    raise hosts.Interrupted(stop)
+                    raise Interrupted(stop)
         return Trained(jax.device_get(best), progress.epochs, progress.best_epoch)
 
     def _begin(

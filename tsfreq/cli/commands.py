@@ -1,0 +1,136 @@
+"""What each command does. Results go to standard output, and notes to standard error."""
+
+import dataclasses
+import json
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import tsfreq
+from tsfreq.cli import text
+from tsfreq.data import export
+from tsfreq.data.inspection import describe
+from tsfreq.data.panel import Panel
+from tsfreq.data.reading.options import TableOptions
+from tsfreq.data.sources import as_panel
+from tsfreq.errors import TsfreqError
+from tsfreq.evaluation.intervals import checked_levels
+from tsfreq.forecaster import Forecaster
+from tsfreq.storage.folder import check_free
+from tsfreq.training import hosts
+
+_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+def forecast(flags: Namespace) -> None:
+    forecaster = Forecaster(model=flags.model, **flags.settings)
+    checked_levels(flags.level)
+    _check_outputs(flags)
+    if flags.save:
+        _check_writable(flags.save)
+        check_free(flags.save, None, flags.overwrite)
+    panel = _read(flags.data, forecaster.table)
+    panel.require_covariates(forecaster.request.fit.horizon)
+    _note(text.fit_summary(forecaster.fit(panel).fitted))
+    if flags.save:
+        forecaster.save(flags.save, flags.overwrite)
+    _deliver(forecaster.predict(level=flags.level), panel, flags)
+
+
+def predict(flags: Namespace) -> None:
+    _check_outputs(flags)
+    forecaster = Forecaster.load(flags.folder, **flags.settings)
+    panel, _ = forecaster.match(flags.data)
+    _deliver(forecaster.predict(panel, flags.level), panel, flags)
+
+
+def backtest(flags: Namespace) -> None:
+    forecaster = Forecaster(model=flags.model, **flags.settings)
+    _check_outputs(flags)
+    panel = _read(flags.data, forecaster.table)
+    frame, scores = forecaster.backtest(panel, flags.windows, flags.step, flags.level)
+    if flags.out:
+        export.write_table(frame, flags.out)
+    _report(scores, text.backtest, flags)
+
+
+def train(flags: Namespace) -> None:
+    cluster = hosts.Cluster().updated(flags.settings)
+    settings = {k: v for k, v in flags.settings.items() if k not in cluster.kinds()}
+    forecaster = Forecaster(model=flags.model, **settings)
+    panel = _read(flags.data, forecaster.table)
+    cluster.join()
+    result = forecaster.train(panel, flags.out, flags.overwrite)
+    if hosts.is_writer():
+        _note(text.fit_summary(forecaster.fitted) + f"\nThe model is in {flags.out}.")
+        _report(result, text.test_scores, flags)
+
+
+def evaluate(flags: Namespace) -> None:
+    forecaster = Forecaster.load(flags.folder, **flags.settings)
+    if flags.batch_size is not None:
+        if flags.batch_size < 1:
+            raise TsfreqError(f"--batch_size must be at least 1, not {flags.batch_size}.")
+        chunk = flags.batch_size * len(forecaster.fitted.context.names)
+        forecaster.runtime = dataclasses.replace(forecaster.runtime, chunk=chunk)
+    _report(forecaster.evaluate(flags.data, flags.banks), text.test_scores, flags)
+
+
+def inspect(flags: Namespace) -> None:
+    _report(describe(as_panel(flags.data, TableOptions(**flags.settings))), text.inspection, flags)
+
+
+def explain(flags: Namespace) -> None:
+    forecaster = Forecaster.load(flags.folder, **flags.settings)
+    for path in tsfreq.explain(forecaster, flags.data, flags.out):
+        print(path)
+
+
+def _note(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def _read(data: str, options: TableOptions) -> Panel:
+    panel = as_panel(data, options)
+    _note(f"Read {panel}.")
+    return panel.announced()
+
+
+def _report(result: Mapping[str, Any], as_text: Callable[[Any], str], flags: Namespace) -> None:
+    print(json.dumps(result) if flags.json else as_text(result))
+
+
+def _deliver(frame: pd.DataFrame, history: Panel, flags: Namespace) -> None:
+    if flags.out:
+        export.write_table(frame, flags.out)
+    if flags.plot:
+        tsfreq.plot_forecast(history, frame, flags.plot)
+    if not flags.out:
+        sys.stdout.flush()
+        export.write_csv(frame, sys.stdout.buffer)
+
+
+def _check_outputs(flags: Namespace) -> None:
+    """Finds a mistaken path before the work is done, and never lets a result replace the data."""
+    plot, data = getattr(flags, "plot", None), Path(flags.data).expanduser()
+    if plot and plot.suffix.lower() not in _PICTURES:
+        raise TsfreqError(f"--plot {plot} must end in one of {', '.join(_PICTURES)}.")
+    if flags.out:
+        export.writer_for(flags.out)
+    for path in filter(None, (flags.out, plot)):
+        if path.is_dir() or path == getattr(flags, "save", None):
+            raise TsfreqError(f"{path} is a folder. Give the name of a file to write.")
+        if path.exists() and data.exists() and path.samefile(data):
+            raise TsfreqError(f"{path} is the data itself. Write the result to another file.")
+        _check_writable(path)
+
+
+def _check_writable(path: Path) -> None:
+    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
+        raise TsfreqError(f"{path} cannot be written, because of {nearest}. Choose another place.")

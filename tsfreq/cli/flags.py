@@ -1,0 +1,145 @@
+"""Each command's flags. Those of the settings are made from the settings' own fields."""
+
+import argparse
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from absl import flags
+from absl.flags import argparse_flags
+
+from tsfreq.data.reading.options import TableOptions
+from tsfreq.errors import TsfreqError, unknown
+from tsfreq.models import MODELS
+from tsfreq.selection.request import AUTO, AutoSettings, FitSettings
+from tsfreq.settings import Settings
+from tsfreq.training.devices import Runtime
+from tsfreq.training.hosts import Cluster
+from tsfreq.training.settings import TrainingSettings
+
+_TRUTHS = {"true": True, "false": False}
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+_FLAGS: dict[str, dict[str, Any]] = {
+    "folder": {"metavar": "DIR", "type": _path, "help": "A saved model."},
+    "data": {"metavar": "DATA", "help": "A file, a benchmark's name such as ETTh1, or demo."},
+    "--model": {"default": AUTO, "help": f"{AUTO} (the default), {', '.join(MODELS)}."},
+    "--level": {"type": lambda text: text.split(","), "help": "Intervals, such as 80,95."},
+    "--out": {"type": _path, "help": "A .csv, .tsv, .gz, .parquet or .xlsx file to write."},
+    "--out!": {"type": _path, "required": True, "metavar": "DIR", "help": "The folder to write."},
+    "--plot": {"type": _path, "help": "A .png, .svg or .pdf picture to write."},
+    "--save": {"type": _path, "metavar": "DIR", "help": "A folder to save the model in."},
+    "--overwrite": {"action": "store_true", "help": "Replace a model or a run in that folder."},
+    "--json": {"action": "store_true", "help": "Print the result as one JSON object."},
+    "--windows": {"type": int, "default": 1, "help": "How many origins to score."},
+    "--step": {"type": int, "help": "Steps between origins. Default: the horizon."},
+    "--banks": {"help": "Replace TimeEmb's banks by zeros, their mean, or random values."},
+    "--batch_size": {"type": int, "help": "Windows scored at a time. It changes no score."},
+}
+_READING: list[type[Settings]] = [TableOptions, Runtime]
+_FITTING: list[type[Settings]] = [FitSettings, AutoSettings, *_READING, TrainingSettings]
+_COMMANDS: dict[str, tuple[str, list[type[Settings]]]] = {
+    "forecast": ("data --model --level --out --plot --save --overwrite", _FITTING),
+    "backtest": ("data --model --windows --step --level --out --json", _FITTING),
+    "inspect": ("data --json", [TableOptions]),
+    "train": ("data --model --out! --overwrite --json", [*_FITTING, Cluster]),
+    "evaluate": ("folder data --banks --batch_size --json", _READING),
+    "predict": ("folder data --level --out --plot", _READING),
+    "explain": ("folder data --out!", _READING),
+}
+
+
+class _Parser(argparse_flags.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise TsfreqError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+
+
+def parse(command: str, about: str, arguments: Sequence[str]) -> argparse.Namespace:
+    """The command's own flags as attributes, and in `settings` those settings that were given."""
+    registry = flags.FlagValues()
+    parser = _Parser(
+        prog=f"tsfreq {command}", description=about, allow_abbrev=False, inherited_absl_flags=registry
+    )
+    own, kinds = _COMMANDS[command]
+    parser.usage = " ".join(["%(prog)s", *(_FLAGS[n]["metavar"] for n in own.split() if n[0] != "-"), "[flags]"])
+    for name in own.split():
+        parser.add_argument(name.rstrip("!"), **_FLAGS[name])
+    types: dict[str, tuple[type, ...]] = {}
+    for kind in [*kinds, *(MODELS.values() if "--model" in own else ())]:
+        _add_settings(parser, kind, types)
+
+    try:
+        arguments = registry.read_flags_from_files(list(arguments))
+    except flags.Error as error:
+        raise TsfreqError(f"{error}. Check --flagfile.") from error
+    parsed, others = parser.parse_known_args(list(_normalised(arguments, types)))
+    if others:
+        names = [f"--{name}" for name in types] + [name.rstrip("!") for name in own.split()]
+        if others[0].startswith("--"):
+            raise unknown("flag", others[0].partition("=")[0], names, f"See {parser.prog} --help.")
+        parser.error(f"{others[0]!r} is one argument too many")
+    parsed.settings = {name: value for name, value in vars(parsed).items() if name in types}
+    return parsed
+
+
+def _add_settings(parser: _Parser, kind: type[Settings], types: dict[str, tuple[type, ...]]) -> None:
+    """Adds the fields that have no flag yet."""
+    group = parser.add_argument_group(getattr(kind, "name", None) or str(kind.__doc__).split(".")[0])
+    for field in dataclasses.fields(kind):
+        if field.name in types:
+            continue
+        types[field.name] = kind.kinds()[field.name]
+        owners = [name for name, model in MODELS.items() if field.name in model.kinds()]
+        words = field.metadata["words"] * (int not in types[field.name])
+        text = field.metadata["help"].replace("%", "%%")
+        text += f" One of: {' '.join(words)}" if words else ""
+        text += f" (Also {', '.join(owners[1:])}.)" if owners[1:] else ""
+        text += f" --no{field.name} turns it off." if bool in types[field.name] else ""
+        group.add_argument(
+            f"--{field.name}",
+            type=functools.partial(_value, types[field.name]),
+            default=argparse.SUPPRESS,
+            required=field.name == "horizon",
+            metavar="[true|false]" if bool in types[field.name] else "X",
+            help=text,
+        )
+
+
+def _value(types: tuple[type, ...], text: str) -> Any:
+    """What does not convert stays text, and the settings' own check explains it."""
+    if bool in types:
+        return (_TRUTHS | {"1": True, "0": False}).get(text.lower(), text)
+    for number in (int, float):
+        try:
+            if number in types and tuple not in types:
+                return number(text)
+        except ValueError:
+            pass
+    return text
+
+
+def _normalised(arguments: Sequence[str], types: dict[str, tuple[type, ...]]) -> Iterator[str]:
+    """Accepts absl's `--flag` and `--noflag`, dashes in names, and values such as `-1,-99`."""
+    waiting = list(reversed(arguments))
+    while waiting:
+        argument = waiting.pop()
+        name, equals, value = argument.removeprefix("--").partition("=")
+        name = name.replace("-", "_")
+        if not argument.startswith("--") or not name:
+            yield argument
+        elif equals:
+            yield f"--{name}={value}"
+        elif name.startswith("no") and bool in types.get(name[2:].lstrip("_"), ()):
+            yield f"--{name[2:].lstrip('_')}=false"
+        elif bool in types.get(name, ()):
+            yield f"--{name}={waiting.pop() if waiting and waiting[-1].lower() in _TRUTHS else True}"
+        elif name in types and waiting and not waiting[-1].startswith("--"):
+            yield f"--{name}={waiting.pop()}"
+        else:
+            yield f"--{name}"
