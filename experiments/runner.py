@@ -76,21 +76,19 @@ def wanted(cell: Cell) -> bool:
     return cell.dataset.lower() in datasets and cell.horizon in horizons
 
 
-def run_all(cells: Iterable[Cell], seeds: Sequence[int]) -> int:
-    """Runs this shard's missing cells, and returns how many of them failed."""
+def run_all(cells: Iterable[Cell], seeds: Sequence[int]) -> None:
+    """Runs this shard's missing cells. One that cannot run is reported, and the rest go on."""
     shard, shards = map(int, SHARD.value.split("/"))
     unique = {cell.name(0): cell for cell in cells if wanted(cell)}.values()
     runs = [(cell, int(seed)) for seed in SEEDS.value or seeds for cell in unique]
-    failures = 0
     for cell, seed in runs[shard::shards]:
         if not cell.path(seed).exists():
             try:
                 record = run(cell, seed)
                 outcome = f"{record['mse']:.3f}/{record['mae']:.3f}"
             except tsfreq.TsfreqError as error:
-                failures, outcome = failures + 1, f"not run. {error}"
+                outcome = f"not run. {error}"
             print(f"{cell.name(seed)}: {outcome}", file=sys.stderr)
-    return failures
 
 
 @functools.lru_cache(maxsize=1)

@@ -121,7 +121,11 @@ class Fitted:
         data = self.lay_out(panel, ids, windows, origins[0])
         rows, owners = windows.index, ids[series, None]
         deviation = self.scaling.deviation[owners]
-        forecast = forecast_all(self.members, data, windows.grouped(len(ids)) if self.joint else windows, runtime)
+        sequences = data.host
+        if len(origins) == 1:  # Then data of any length runs the same compiled program.
+            data = Resident(sequences.around(rows, self.lookback, self.horizon))
+        windows = windows.grouped(len(ids) if self.joint else 1)
+        forecast = forecast_all(self.members, data, windows, runtime)
         forecast = forecast * deviation + self.scaling.mean[owners]
         if not np.isfinite(forecast).all():
             wild = dict.fromkeys(panel.names[i] for i in series[~np.isfinite(forecast).all(axis=1)])
@@ -140,7 +144,7 @@ class Fitted:
         if levels:
             if self.calibration is None:
                 raise TsfreqError("There were too few rows to calibrate intervals. Drop --level.")
-            situation = Situation.of(panel, data.host, rows, self.season, self.horizon)
+            situation = Situation.of(panel, sequences, rows, self.season, self.horizon)
             scale = self.calibration.scale(situation) * deviation * ~constant[:, None]
             for level in levels:
                 width = self.calibration.quantile(level) * scale

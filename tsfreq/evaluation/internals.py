@@ -1,6 +1,6 @@
 """What a member's module works out on its way to a forecast."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -8,9 +8,10 @@ from flax import traverse_util
 from jaxtyping import Float, Int
 
 from tsfreq.data.panel import Panel, PerSeries
-from tsfreq.data.windows import CLOCK, Windows
+from tsfreq.data.windows import CLOCK, Sequences, Windows
 from tsfreq.evaluation.fitted import Fitted
-from tsfreq.training.batches import gather_inputs, lanes_of
+from tsfreq.models.base import Params
+from tsfreq.training.batches import Items, gather_inputs, lanes_of
 from tsfreq.training.blend import Member
 
 _WINDOWS = 480
@@ -37,12 +38,14 @@ def internals(fitted: Fitted, member: Member, panel: Panel, ids: PerSeries) -> I
     windows = Windows.at(panel, np.zeros_like(origins), origins, lanes)
     sequences = fitted.lay_out(panel, ids, windows, panel.lengths).host
 
-    def run(sequences: object, items: jax.Array) -> tuple[jax.Array, object]:
-        inputs = gather_inputs(sequences, items, task)  # type: ignore[arg-type]
-        _, state = settings.build(task).apply({"params": member.params}, inputs, mutable="intermediates")
+    @jax.jit
+    def run(params: Params, sequences: Sequences, items: Items) -> tuple[jax.Array, Any]:
+        inputs = gather_inputs(sequences, items, task)
+        _, state = settings.build(task).apply({"params": params}, inputs, mutable="intermediates")
         return inputs.values[:, 0], state.get("intermediates", {})
 
-    values, state = jax.device_get(jax.jit(run)(sequences, windows.rows.reshape(-1, lanes, 6)))
+    items = windows.rows.reshape(-1, lanes, 6)
+    values, state = jax.device_get(run(member.params, sequences, items))
     sown: dict[str, list[np.ndarray]] = {}
     for path, arrays in traverse_util.flatten_dict(state).items():
         sown.setdefault(path[-1], []).extend(arrays)

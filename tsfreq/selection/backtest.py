@@ -12,7 +12,6 @@ from tsfreq.data.panel import Panel
 from tsfreq.data.splits import forecasting_split
 from tsfreq.data.windows import ORIGIN, SERIES
 from tsfreq.errors import TsfreqError, listing
-from tsfreq.evaluation.fitted import Fitted, Prediction
 from tsfreq.evaluation.scores import backtest_scores, coverage, seasonal_changes
 from tsfreq.limits import MAX_POINTS
 from tsfreq.selection.fitting import fit
@@ -56,7 +55,8 @@ def run(
     split = forecasting_split(history.lengths, horizon, request.fit.lookback)
     fitted = fit(request, history, split, runtime, catch_up=True)
 
-    prediction = _predict(fitted, panel, origins, levels, runtime)
+    ids = np.arange(len(panel.names))
+    prediction = fitted.predict(panel, ids, origins, levels, runtime)
     firsts = panel.offsets[prediction.rows[:, SERIES]]
     at = firsts + prediction.rows[:, ORIGIN]
     actual = panel.values[at[:, None] + np.arange(horizon)]
@@ -65,7 +65,7 @@ def run(
     scores["coverage"] = {f"{k:g}": coverage(*v, actual) for k, v in prediction.bounds.items()}
     for name, season in (("naive", 1), ("seasonal_naive", fitted.season)):
         members = [seasonal_naive(season, horizon, len(panel.names))]
-        baseline = _predict(dataclasses.replace(fitted, members=members), panel, origins, (), runtime)
+        baseline = dataclasses.replace(fitted, members=members).predict(panel, ids, origins, (), runtime)
         scores[name] = backtest_scores(baseline.forecast, actual, naive_error)
     scores |= {"model": request.name, "windows": plan.windows, "season": fitted.season}
     scores["chosen"] = str(fitted)
@@ -85,13 +85,3 @@ def _long_enough(panel: Panel, scored: int) -> Panel:
     short = [panel.names[index] for index in np.flatnonzero(~kept)]
     _log.warning(f"Left out, with no rows before the first origin: {listing(short)}.")
     return panel.select(np.flatnonzero(kept))
-
-
-def _predict(
-    fitted: Fitted, panel: Panel, origins: np.ndarray, levels: Sequence[float], runtime: Runtime
-) -> Prediction:
-    """The forecasts in order of series, then of origin."""
-    found = fitted.predict(panel, np.arange(len(panel.names)), origins, levels, runtime)
-    order = np.argsort(found.rows[:, SERIES], kind="stable")
-    bounds = {level: (low[order], high[order]) for level, (low, high) in found.bounds.items()}
-    return Prediction(found.rows[order], found.forecast[order], bounds)

@@ -23,11 +23,16 @@ _UNVALIDATED_EPOCHS = 8
 
 @dataclasses.dataclass(frozen=True)
 class Candidate:
-    """A model that is ready to fit. `training` holds the loop's settings that are decided."""
+    """A model that is ready to fit. `training` holds the loop's settings that are decided.
+
+    `as_published`, it is trained and stopped as the papers do it: on whole passes over windows
+    that hold every series.
+    """
 
     settings: ModelSettings
     lookback: int
     training: dict[str, Any]
+    as_published: bool = False
 
 
 @functools.cache
@@ -75,18 +80,20 @@ def named_candidate(request: Request, panel: Panel, split: Split, calendar: Cale
     default = fitting_lookback(wanted, split, calendar, horizon)
     default = BENCHMARK_LOOKBACK if panel.benchmark else default
     lookback = settings.fixed_lookback() or request.fit.lookback or default
-    return Candidate(settings, lookback, TrainingSettings.own({**paper, **request.choices}))
+    training = TrainingSettings.own({**paper, **request.choices})
+    as_published = bool(panel.benchmark) and not _published_table(request.name).empty
+    return Candidate(settings, lookback, training, as_published)
 
 
-def training_for(candidate: Candidate, panel: Panel, split: Split, horizon: int) -> TrainingSettings:
+def training_for(candidate: Candidate, split: Split, horizon: int) -> TrainingSettings:
     """The loop's settings. On a user's table, an epoch is a bounded number of steps."""
     settings = candidate.settings
     assert isinstance(settings, GradientSettings)
-    joint = settings.mixes_series or panel.benchmark is not None
+    joint = settings.mixes_series or candidate.as_published
     training = TrainingSettings(joint=joint).updated(settings.training).updated(candidate.training)
     if settings.mixes_series:
         training = training.updated({"joint": True})
-    if panel.benchmark:
+    if candidate.as_published:
         return training
 
     counts = np.maximum(split.train - candidate.lookback - horizon + 1, 0)

@@ -79,14 +79,14 @@ class Study:
     def fit(self, candidate: Candidate, folder: Path | None = None) -> Member:
         """Learns on the training rows, and stops or tunes on the validation rows."""
         settings, task = candidate.settings, self._task(candidate)
-        most = None if self.panel.benchmark else _MOST_VALIDATION_ROWS
-        joint = settings.mixes_series or self.panel.benchmark is not None
+        most = None if candidate.as_published else _MOST_VALIDATION_ROWS
+        joint = settings.mixes_series or candidate.as_published
         validation = self.held_out(task.lookback, most, joint)
         if isinstance(settings, SolvedSettings):
             return self._solve(settings, task, self.split.train, validation)
 
         assert isinstance(settings, GradientSettings)
-        training = training_for(candidate, self.panel, self.split, self.horizon)
+        training = training_for(candidate, self.split, self.horizon)
         if training.joint and not self.panel.aligned:
             cause = settings.name if settings.mixes_series else "--joint"
             raise TsfreqError(
@@ -94,7 +94,7 @@ class Study:
                 "Cut them to one span, or choose another model."
             )
         windows = self._learnable(task.lookback, self.split.train, training.joint)
-        validate = self._validator(settings, task, validation) if len(validation) else None
+        validate = self._validator(candidate, validation) if len(validation) else None
         trainer = Trainer(settings, task, training, self.data, self.runtime, self.seed)
         trained = trainer.run(windows, validate, folder=folder)
         record = {"training": dataclasses.asdict(training), "best_epoch": trained.best_epoch}
@@ -153,16 +153,15 @@ class Study:
             f"{self.panel.step}. Give a coarser --freq, or a shorter --lookback."
         )
 
-    def _validator(
-        self, settings: GradientSettings, task: Task, windows: Windows
-    ) -> Callable[[Params], float]:
-        """A benchmark's score is its paper's. A table's is `relative_error` of the MAE."""
+    def _validator(self, candidate: Candidate, windows: Windows) -> Callable[[Params], float]:
+        """The paper's own score, or else `relative_error` of the MAE."""
+        settings, task = candidate.settings, self._task(candidate)
         rows, sequences = windows.rows, self.data.host
         at = sequences.locate(rows)
         informed = sequences.informed(at, task.lookback)
         predictor = functools.partial(Predictor, data=self.data, runtime=self.runtime, rows=len(rows))
         model = predictor(settings, task)
-        if self.panel.benchmark:
+        if candidate.as_published and isinstance(settings, GradientSettings):
             count, loss = sequences.observed(at, self.horizon).sum(), settings.stopping_loss
             return lambda params: float(model.losses(params, windows, loss).sum() / count)
 

@@ -158,7 +158,7 @@ def _member(folder: Path, number: int, entry: Mapping[str, Any], arrays: Arrays)
 
 def _describe_context(panel: Panel, horizon: int) -> dict[str, Any]:
     context: dict[str, Any] = {"lengths": panel.lengths, "ends": panel.ends, "covariates": None}
-    context |= {"ranks": panel.ranks, "numbered": panel.numbered}
+    context |= {"ranks": panel.ranks, "numbered": panel.numbered, "benchmark": panel.benchmark}
     if known := panel.covariates:
         extents = np.minimum(known.lengths, panel.lengths + horizon)
         rows = known.columns.iloc[ranges(known.offsets, extents)]
@@ -177,4 +177,4 @@ def _context(document: Mapping[str, Any], values: np.ndarray) -> Panel:
         covariates = Covariates(columns, offsets_of(extents), extents)
     starts = step.advance(context["ends"], 1 - context["lengths"])
     panel = Panel(tuple(document["series"]), values, context["lengths"], starts, step, covariates)
-    return dataclasses.replace(panel, ranks=context["ranks"], numbered=context["numbered"])
+    return dataclasses.replace(panel, **{k: context[k] for k in ("ranks", "numbered", "benchmark")})

@@ -66,8 +66,10 @@ def read_dates(column: pd.Series, date_format: str | None) -> pd.DatetimeIndex:
         return _as_given(column, text, date_format)
     parts = pc.extract_regex(text, "(?s)" + _STAMP)
     dates, clocks, zones = (pc.struct_field(parts, name) for name in ("date", "clock", "zone"))
-    days = _as_given(column, dates, date_format) if date_format else _days(column, dates)
-    return _zoned(days + _clocks(column, clocks), zones)
+    clock = _clocks(column, clocks)
+    if date_format:
+        return _zoned(_as_given(column, dates, date_format) + clock, zones)
+    return _zoned(_days(column, dates, within_day=clock.nunique() > 2) + clock, zones)
 
 
 def read_clocks(column: pd.Series) -> pd.TimedeltaIndex:
@@ -102,7 +104,7 @@ def _as_given(column: pd.Series, text: Any, date_format: str) -> pd.DatetimeInde
     return pd.DatetimeIndex(parsed)[codes]
 
 
-def _days(column: pd.Series, dates: Any) -> pd.DatetimeIndex:
+def _days(column: pd.Series, dates: Any, within_day: bool) -> pd.DatetimeIndex:
     codes, texts = _distinct(dates)
     plain = texts
     for pattern, replacement in _REWRITES:
@@ -119,7 +121,7 @@ def _days(column: pd.Series, dates: Any) -> pd.DatetimeIndex:
         raise _unreadable(column, failures[best][codes], remedy)
 
     # A wrong reading scatters the dates over the calendar, so it makes no regular series.
-    density = {form: _density(readings[form]) for form in formats if not failures[form].any()}
+    density = {form: _density(readings[form], within_day) for form in formats if not failures[form].any()}
     first, *others = [form for form in density if density[form] > 0.7 * max(density.values())]
     for other in others:
         if (differs := (readings[first] != readings[other]) & texts.notna()).any():
@@ -133,10 +135,10 @@ def _days(column: pd.Series, dates: Any) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(readings[first])[codes]
 
 
-def _density(days: pd.Series) -> float:
+def _density(days: pd.Series, within_day: bool) -> float:
     """The share of the span that the dates fill, at their usual distance."""
     gaps = np.diff(np.unique(as_times(days.dropna().to_numpy())))
-    return min(1.0, float(np.median(gaps) / gaps.mean())) if len(gaps) else 1.0
+    return min(1.0, float((DAY if within_day else np.median(gaps)) / gaps.mean())) if len(gaps) else 1.0
 
 
 def _clocks(column: pd.Series, clocks: Any) -> pd.TimedeltaIndex:

@@ -36,7 +36,7 @@ class Rows(NamedTuple):
 def raw_times(stamps: pd.Index) -> Times:
     """Times that sort as the stamps do. They are UTC under a time zone."""
     if isinstance(stamps, pd.DatetimeIndex):
-        return as_times(stamps.values)
+        return as_times((stamps.tz_convert(None) if stamps.tz else stamps).to_numpy())
     return stamps.to_numpy(np.int64)
 
 
@@ -89,7 +89,7 @@ def _step(
     own = own[own > 0]
     wall = times
     if zone:
-        wall = as_times(stamps.tz_convert(zone).tz_localize(None).values)
+        wall = as_times(stamps.tz_convert(zone).tz_localize(None).to_numpy())
         if len(own) and np.median(own) >= 23 * HOUR:
             own = np.delete(np.diff(wall), changes)
             own = own[own > 0]

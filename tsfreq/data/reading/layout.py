@@ -62,6 +62,7 @@ def find_header(rows: Rows) -> Header:
     filled = [number for number, row in enumerate(rows) if _filled(row)]
     if not filled:
         raise TsfreqError("The table is empty. Give one with a header and rows of numbers.")
+    _refuse_transposed(rows[filled[0]])
     if (key := _key(rows)) is None:
         return Header(rows[filled[0]], filled[0] + 1, 0)
 
@@ -90,12 +91,18 @@ def find_header(rows: Rows) -> Header:
     return Header(names, filled[first - 1] + 1, key, skipped=first - 1)
 
 
+def _refuse_transposed(names: Sequence[str]) -> None:
+    if len(names) > 4 and 2 * sum(map(is_date, names[:20])) > len(names[:20]):
+        raise TsfreqError("The column names are dates. Transpose the table, so that time runs down.")
+
+
 def _is_words(row: Sequence[str]) -> bool:
     return not any(map(_is_value, row))
 
 
 def _lacks_key(row: Sequence[str], key: int) -> bool:
-    return is_blank(_cell(row, key)) and all(is_blank(cell) or _is_value(cell) for cell in row)
+    cells = [cell for cell in row if not is_blank(cell)]
+    return is_blank(_cell(row, key)) and all(map(_is_value, cells)) and (bool(cells) or len(row) == 1)
 
 
 def _is_units(row: Sequence[str], above: Sequence[str], key: int) -> bool:
@@ -114,6 +121,7 @@ def named(frame: pd.DataFrame, names: Sequence[Any]) -> pd.DataFrame:
         text if text and not text.startswith("Unnamed: ") else f"column {number}"
         for number, text in enumerate(texts, 1)
     ]
+    _refuse_transposed(texts)
     if len(set(texts)) < len(texts):
         repeated = [name for name, count in collections.Counter(texts).items() if count > 1]
         raise TsfreqError(f"Several columns are named {listing(repeated)}. Give each its own name.")

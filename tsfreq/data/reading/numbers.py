@@ -132,7 +132,7 @@ def _parsed(text: Any, mark: str, missing: Sequence[str], name: str, rows: pd.In
         except pa.ArrowInvalid:
             pass
     group = "," if mark == "." else "."
-    lowered = pc.utf8_lower(pc.utf8_trim_whitespace(text))
+    lowered = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFKC")))
     blanks = pa.array([*BLANKS, *(word.lower() for word in missing)])
     plain = pc.if_else(pc.is_in(lowered, blanks), None, lowered)
     rewrites = [

@@ -35,7 +35,9 @@ def runs_of(frame: pd.DataFrame, names: Sequence[str]) -> tuple[Int[np.ndarray, 
 
 def _labels(cells: pd.api.extensions.ExtensionArray) -> pd.Series:
     text = pd.Series(cells, copy=False).astype("str")
-    return text.str.removesuffix(".0") if cells.dtype.kind == "f" else text.str.strip()
+    if cells.dtype.kind == "f":
+        return text.str.removesuffix(".0")
+    return text.str.replace("[\\s\u00a0]+", " ", regex=True).str.strip()
 
 
 def id_columns(frame: pd.DataFrame, names: Sequence[str], times: Times | None) -> list[str]:

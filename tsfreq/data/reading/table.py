@@ -23,8 +23,6 @@ def to_panel(cells: Cells, given: TableOptions, hints: TableOptions, like: Panel
         raise TsfreqError("The table is empty. Give one with a header and rows of numbers.")
     refuse_past("The number of rows", len(frame), MAX_POINTS)
     columns = frame.columns.tolist()
-    if len(columns) > 4 and 2 * sum(map(dates.is_date, columns[:20])) > len(columns[:20]):
-        raise TsfreqError("The column names are dates. Transpose the table, so that time runs down.")
     roles = {role: _named(columns, given, hints, role) for role in _ROLES}
     taken = [name for names in roles.values() for name in names or ()]
     if twice := [name for name in set(taken) if len(taken) > len(set(taken)) and taken.count(name) > 1]:

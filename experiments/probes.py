@@ -1,0 +1,104 @@
+"""Measurements that each run in a process of their own, so that peak memory is theirs alone.
+
+`python -m experiments.probes NAME ARGUMENTS` takes JSON and prints JSON.
+"""
+
+import dataclasses
+import json
+import statistics
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import tsfreq
+from experiments import generated
+
+
+def median_seconds(function: Callable[[], object], repeats: int) -> float:
+    function()
+    return statistics.median(timeit.repeat(function, number=1, repeat=repeats))
+
+
+def matmul() -> dict[str, float]:
+    import jax
+
+    matrix, product = jax.numpy.ones((2048, 2048)), jax.jit(lambda a: a @ a)
+    times = timeit.repeat(lambda: product(matrix).block_until_ready(), number=1, repeat=12)
+    return {"flops": 2 * 2048**3 / min(times)}
+
+
+def _panel(benchmark: str, shape: list[int] | None) -> Any:
+    """A benchmark or, with `shape`, generated data that gets the benchmark's settings."""
+    from tsfreq.data.reading.options import TableOptions
+    from tsfreq.data.sources import as_panel
+
+    panel = as_panel(generated.table(*shape) if shape else benchmark, TableOptions())
+    return dataclasses.replace(panel, benchmark=benchmark)
+
+
+def steps(
+    model: str, benchmark: str, horizon: int, count: int, shape: list[int] | None = None, **settings: Any
+) -> dict[str, float]:
+    """One optimiser step at the paper's settings, and the time to compile it."""
+    from tsfreq.data.calendar import Calendar
+    from tsfreq.data.splits import Split, scoring_split
+    from tsfreq.selection.defaults import named_candidate
+    from tsfreq.selection.request import Request
+    from tsfreq.selection.study import Study
+    from tsfreq.training.devices import Runtime
+
+    panel = _panel(benchmark, shape)
+    rows, calendar = scoring_split(panel, horizon).train, Calendar.of(panel)
+    split = Split(rows, rows, rows)
+    request = Request.of(model, settings | {"horizon": horizon, "epochs": 2, "steps_per_epoch": count})
+    candidate = named_candidate(request, panel, split, calendar)
+    study = Study(panel, split, calendar, request.fit, candidate.lookback, Runtime())
+    first, second = (epoch["seconds"] for epoch in study.fit(candidate).record["epochs"])
+    return {"seconds": second / count, "compile": first - second}
+
+
+def train(
+    model: str, benchmark: str, horizon: int, shape: list[int] | None = None, **settings: Any
+) -> dict[str, float]:
+    """The last epoch of a run that also scores the test split."""
+    result = tsfreq.Forecaster(horizon, model, **settings).train(_panel(benchmark, shape))
+    first, *_, last = result["epoch_seconds"]
+    return {"seconds": last, "compile": first - last}
+
+
+def read(path: str, repeats: int) -> dict[str, float]:
+    """`read_table` beside pandas, which only reads the file and parses its dates."""
+    readers: dict[str, Any] = {"parquet": pd.read_parquet, "xlsx": pd.read_excel}
+    floor = readers.get(path.rpartition(".")[2], lambda p: pd.read_csv(p, parse_dates=["time"]))
+    return {
+        "seconds": median_seconds(lambda: tsfreq.read_table(path), repeats),
+        "floor": median_seconds(lambda: floor(path), repeats),
+    }
+
+
+def predict(model: str, rows: int, series: int, horizon: int) -> dict[str, float]:
+    """A warm `predict`, frame in and frame out."""
+    frame = generated.long_table(rows, series)
+    forecaster = tsfreq.Forecaster(horizon, model, lookback=168, epochs=1).fit(frame)
+    return {"seconds": median_seconds(lambda: forecaster.predict(frame), 60)}
+
+
+def load(folder: str) -> dict[str, float]:
+    return {"seconds": median_seconds(lambda: tsfreq.Forecaster.load(folder), 5)}
+
+
+def fit(model: str, rows: int, series: int, horizon: int, **settings: Any) -> dict[str, float]:
+    """`fit` and `predict`, imports and compiling included."""
+    frame, began = generated.long_table(rows, series), time.perf_counter()
+    forecast = tsfreq.Forecaster(horizon, model, **settings).fit(frame).predict()
+    assert np.isfinite(forecast["forecast"]).all()
+    return {"seconds": time.perf_counter() - began}
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](**json.loads(sys.argv[2]))))

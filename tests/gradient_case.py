@@ -1,0 +1,48 @@
+"""One batch's raw gradient. Run as a script, it is one of several hosts, and saves its result."""
+
+import sys
+
+import jax
+import numpy as np
+from jax.sharding import PartitionSpec
+from tables import wide
+
+import tsfreq
+from tsfreq.data.reading.options import TableOptions
+from tsfreq.data.scaling import Scaling
+from tsfreq.data.sources import as_panel
+from tsfreq.data.windows import Sequences, Windows
+from tsfreq.training.checkpoints import flatten
+from tsfreq.training.devices import Runtime, replicate
+from tsfreq.training.hosts import Cluster
+from tsfreq.training.settings import TrainingSettings
+from tsfreq.training.steps import Stepper, initialiser
+
+CASES = {
+    "timeemb": tsfreq.TimeEmbSettings(hour_slots=24, hidden=8),
+    "freqmixattnet": tsfreq.FreqMixAttNetSettings(
+        width=4, heads=2, blocks=1, dropout=0.3, contrast_windows=5, beta1=0.5, beta2=0.5, beta3=0.5
+    ),
+}
+
+
+def prepared(settings, windows=7):
+    frame = wide(120)
+    frame.loc[30:32, "load"] = np.nan
+    panel, task = as_panel(frame, TableOptions()), tsfreq.Task(16, 5, 2)
+    sequences = Sequences.of(panel, Scaling.fit(panel, panel.lengths), np.arange(2), 16, 5)
+    batch = Windows.at(panel, np.zeros(windows, int), 20 + 2 * np.arange(windows))
+    return task, jax.device_get(initialiser(settings, task)(np.uint32(0))), sequences, batch.index
+
+
+def gradient_of(settings, runtime):
+    task, *arguments = prepared(settings)
+    stepper, every = Stepper.of(settings, task, TrainingSettings(), task.series, runtime), PartitionSpec()
+    sharded = jax.shard_map(stepper.gradient, mesh=stepper.mesh, in_specs=every, out_specs=every, check_vma=False)
+    return jax.jit(sharded)(*replicate((*arguments, np.uint32(7)), stepper.mesh))[0]
+
+
+if __name__ == "__main__":
+    coordinator, number, out = sys.argv[1:]
+    Cluster(coordinator, 2, int(number)).join()
+    np.savez(out, **flatten({name: gradient_of(case, Runtime()) for name, case in CASES.items()}))

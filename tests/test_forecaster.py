@@ -1,0 +1,179 @@
+"""What an analyst relies on: units, phase, masks, bounds, and no look-ahead."""
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from tables import TINY, long, wide
+from utilsforecast import losses
+
+from tsfreq import Forecaster, TsfreqError
+from tsfreq.training.checkpoints import digest_of, flatten
+
+
+def quick(model="timeemb", horizon=7, **settings):
+    return Forecaster(horizon, model, **TINY[model] | settings)
+
+
+def weights(forecaster):
+    return digest_of(flatten([member.params for member in forecaster.fitted.members]))
+
+
+@pytest.fixture(scope="module")
+def learned():
+    return Forecaster(24, "timeemb", lookback=12, hidden=32, epochs=8).fit(wide(960))
+
+
+def test_baselines_repeat_the_past():
+    frame = wide()
+    assert_allclose(Forecaster(3, "naive").fit(frame).predict()["forecast"][:3], frame["load"].iloc[-1], rtol=1e-6)
+    seasonal = Forecaster(30, "seasonal_naive").fit(frame).predict()["forecast"][:30]
+    assert_allclose(seasonal, np.tile(frame["load"][-24:], 2)[:30], rtol=1e-6)
+
+
+def test_the_seed_decides_the_weights_and_test_rows_do_not():
+    frame, runs = wide(), [quick(), quick(), quick(seed=1)]
+    changed = frame.assign(load=frame["load"].mask(frame.index >= 384, frame["load"] * 1.3))
+    results = [run.train(data) for run, data in zip(runs, (frame, changed, frame), strict=True)]
+    assert weights(runs[0]) == weights(runs[1]) != weights(runs[2])
+    assert results[0]["mse"] != results[1]["mse"]
+    assert results[0]["windows"] == 96 - 7 + 1
+
+
+def test_wide_long_and_reordered_tables_give_one_forecast():
+    expected = quick().fit(wide()).predict()
+    assert quick().fit(long(wide()).sample(frac=1, random_state=0)).predict().equals(expected)
+    flipped = quick().fit(wide()[["temp", "time", "load"]]).predict()
+    assert flipped["unique_id"][0] == "temp"
+    assert flipped.sort_values(["unique_id", "ds"], ignore_index=True).equals(expected)
+
+
+def test_a_later_file_is_forecast_in_phase(learned):
+    truth = wide(124, start="2024-06-03 07:00", noise=0)
+    forecast = learned.predict(truth[["temp", "load", "time"]][:100])
+    assert list(forecast["ds"][:24]) == list(truth["time"][100:])
+    assert_allclose(forecast["forecast"][:24], truth["load"][100:], atol=60)
+
+
+def test_a_later_file_without_times_is_forecast_in_phase():
+    forecaster = Forecaster(24, "timeemb", lookback=12, hidden=32, epochs=8).fit(wide(960)[["load"]])
+    truth = wide(124, start="2024-06-03 07:00", noise=0)["load"]
+    assert_allclose(forecaster.predict(truth[:100])["forecast"], truth[100:], atol=60)
+
+
+def test_what_cannot_be_matched_is_named(learned, caplog):
+    assert set(learned.predict(wide().rename(columns={"temp": "wind"}))["unique_id"]) == {"load"}
+    assert "does not know 'wind'" in caplog.text and "lacks 'temp'" in caplog.text
+    with pytest.raises(TsfreqError, match="step is 1 day, and the model's is 1 hour"):
+        learned.predict(wide(freq="D"))
+    with pytest.raises(TsfreqError, match="does not know 'a', 'b'"):
+        learned.predict(wide().set_axis(["time", "a", "b"], axis=1))
+
+
+def test_a_warm_predict_does_not_compile(learned, caplog):
+    learned.predict(wide(300), level=80)
+    with jax.log_compiles():
+        for rows in (301, 50, 900):
+            learned.predict(wide(rows), level=[80, 95])
+    assert "Compiling" not in caplog.text
+
+
+def test_evaluate_counts_only_targets_not_learned_from(learned):
+    with pytest.raises(TsfreqError, match="nothing to score"):
+        learned.evaluate(wide(960))
+    assert learned.evaluate(wide(1000))["windows"] == 40 - 24 + 1
+
+
+def test_each_series_is_forecast_from_its_own_end():
+    frame = pd.concat([long(wide(300))[:300], long(wide(400, start="2025-05-05 05:00"))[400:]])
+    frame["unique_id"] = frame["unique_id"].map({"load": 7, "temp": 12})
+    firsts = quick().fit(frame).predict().groupby("unique_id")["ds"].min()
+    assert firsts.equals(frame.groupby("unique_id")["ds"].max() + pd.Timedelta(hours=1))
+    with pytest.raises(TsfreqError, match="cover the same times"):
+        quick("itransformer").fit(frame)
+
+
+@pytest.mark.parametrize("model", ["timeemb", "ridge"])
+def test_constants_zeros_and_extreme_scales(model):
+    wave = wide()["temp"]
+    frame = wide().assign(huge=1e12 + wave, tiny=1e-9 * wave, flat=3.25, zero=0.0, temp=wave)
+    forecast = quick(model).fit(frame).predict(level=95).set_index("unique_id").drop(columns="ds")
+    assert (forecast.loc["flat"] == 3.25).all(axis=None) and (forecast.loc["zero"] == 0).all(axis=None)
+    tolerance = 1e-3 if model == "ridge" else 0.5
+    assert_allclose(forecast.loc["huge"] - 1e12, forecast.loc["temp"], atol=tolerance)
+    assert_allclose(forecast.loc["tiny"] * 1e9, forecast.loc["temp"], atol=tolerance)
+
+
+def test_a_history_that_is_never_negative_stays_so():
+    falling = pd.DataFrame({"y": np.linspace(300, 1, 300) + np.random.default_rng(0).random(300)})
+    assert quick("ridge").fit(falling).predict(level=95).iloc[:, 2:].min(axis=None) == 0
+    assert quick("ridge", allow_negative=True).fit(falling).predict()["forecast"].min() < -2
+
+
+def test_gaps_are_neither_learned_nor_scored():
+    frame = wide(noise=0)
+    frame["load"] = frame["load"].mask(np.random.default_rng(0).random(480) < 0.15)
+    result, scores = quick("ridge").backtest(frame, n_windows=10)
+    assert len(result) == frame[-70:][["load", "temp"]].count().sum()
+    assert scores["mae"] < 0.1 * scores["naive"]["mae"]
+
+
+def test_a_series_that_wakes_does_not_spoil_the_rest():
+    def error(frame):
+        forecast = Forecaster(24, "timeemb", hidden=32, epochs=6).fit(frame).predict()
+        return np.abs(forecast["forecast"][:24].to_numpy() - wide(504, noise=0)["load"][480:]).mean()
+
+    waking = np.where(np.arange(480) < 420, 0, 1e6 * np.random.default_rng(0).random(480))
+    assert error(wide().assign(waking=waking)) < 2 * error(wide()) + 5
+
+
+def test_few_rows():
+    assert len(Forecaster(168, "timeemb", epochs=2, hidden=8).fit(wide(840)).predict(level=80)) == 336
+    with pytest.raises(TsfreqError, match="needs 35 rows to train on, and found 30"):
+        Forecaster(24, "timeemb").fit(wide(30))
+    with pytest.raises(TsfreqError, match="lookback of 600"):
+        Forecaster(24, "timeemb", lookback=600).fit(wide())
+
+
+def test_a_loss_that_is_not_finite_stops_training():
+    with pytest.raises(TsfreqError, match="not finite in epoch 1.*--learning_rate"):
+        quick(learning_rate=1e30).fit(wide())
+
+
+def test_a_backtest_cannot_see_ahead():
+    frame = wide()
+    frame.loc[455:462, "load"] = np.nan
+    later = frame.index >= 459
+    changed = frame.assign(load=frame["load"].mask(later, 1.5 * frame["load"]), temp=frame["temp"] + 9 * later)
+    one, other = (
+        quick().cross_validation(data, n_windows=5, level=80).drop(columns="y").query("cutoff < '2024-01-20 03:00'")
+        for data in (frame, changed)
+    )
+    assert one["cutoff"].nunique() == 3
+    pd.testing.assert_frame_equal(one, other)
+
+
+def test_utilsforecast_agrees_on_the_scores():
+    frame, scores = quick("ridge").backtest(wide(), n_windows=6, step_size=5, level=80)
+    assert list(frame) == ["unique_id", "ds", "cutoff", "y", "forecast", "forecast-lo-80", "forecast-hi-80"]
+    theirs = {
+        "mae": losses.mae(frame, ["forecast"]),
+        "rmse": losses.rmse(frame, ["forecast"]),
+        "mase": losses.mase(frame, ["forecast"], 24, long(wide())),
+    }
+    for name, table in theirs.items():
+        assert scores[name] == pytest.approx(table["forecast"].mean())
+    assert scores["smape"] == pytest.approx(200 * losses.smape(frame, ["forecast"])["forecast"].mean())
+    covered = losses.coverage(frame, ["forecast"], 80)["forecast"].mean()
+    assert scores["coverage"]["80"] == pytest.approx(100 * covered)
+
+
+def test_intervals_hold_in_quiet_and_in_noisy_hours():
+    frame = wide(6000, noise=0)
+    noisy = frame["time"].dt.hour.between(7, 18)
+    frame["load"] += np.where(noisy, 100, 10) * np.random.default_rng(0).normal(size=6000)
+    result = Forecaster(24, "ridge").cross_validation(frame[["time", "load"]], 80, level=[80, 95])
+    for level in (80, 95):
+        inside = result["y"].between(result[f"forecast-lo-{level}"], result[f"forecast-hi-{level}"])
+        assert_allclose(100 * inside.groupby(result["ds"].dt.hour.between(7, 18)).mean(), level, atol=5)
