@@ -7,7 +7,7 @@ QUICK = {"lookback": 24, "epochs": 2, "steps_per_epoch": 4, "batch_size": 16}
 TINY = {
     "timeemb": QUICK | {"hidden": 8},
     "freqmixattnet": QUICK | {"width": 4, "heads": 2, "blocks": 1, "contrast_windows": 4},
-#    "extended": QUICK | {"hidden": 8},
+    "extended": QUICK | {"hidden": 8},
     "naive": {},
     "seasonal_naive": {},
     "ridge": {"lookback": 24},

@@ -12,6 +12,8 @@ from tsfreq.data.step import DAY, HOUR, SECOND, WEEK
 _YEAR = 365.25 * DAY
 _SERIES_SAMPLED = 64
 _ROWS_SAMPLED = 20_000
+_WEEKS_SAMPLED = 104
+_LEAST_AGREEMENT = 0.5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Calendar:
         week: The steps in a week, where a season is shorter and several weeks are there.
         hourly: Whether the hour of day changes from step to step.
         weekdays: Whether there are enough weeks to learn each weekday.
+        weekly: Whether the weekdays do differ, in the same way from week to week.
         year_slots: How many parts of the year can be learned.
         period: A cycle counted in steps, where the clock has no name for it.
     """
@@ -31,6 +34,7 @@ class Calendar:
     week: int = 0
     hourly: bool = False
     weekdays: bool = False
+    weekly: bool = False
     year_slots: int = 0
     period: int = 0
 
@@ -48,14 +52,34 @@ class Calendar:
         season = next((n for n in steps if 1 < n <= min(1440, rows // 2)), 1)
         week = round(WEEK / size)
         hourly = size < DAY and rows * size >= 2 * DAY
+        weekdays = size < WEEK and rows >= 4 * week
         return cls(
             season=season,
             week=week if size < DAY and rows >= 3 * week else 0,
             hourly=hourly,
-            weekdays=size < WEEK and rows >= 4 * week,
+            weekdays=weekdays,
+            weekly=weekdays and _weekly_agreement(panel, week) > _LEAST_AGREEMENT,
             year_slots=min(12, round(_YEAR / size)) * (size < _YEAR <= rows * size / 3),
             period=season if size < HOUR and season * size <= HOUR and season > 1 else 0,
         )
+
+
+def _sampled(panel: Panel) -> list[Float[np.ndarray, " time"]]:
+    spread = np.linspace(0, len(panel.names) - 1, _SERIES_SAMPLED).astype(int)
+    return [panel.series(index) for index in np.unique(spread)]
+
+
+def _weekly_agreement(panel: Panel, week: int) -> float:
+    """The correlation between the odd and the even weeks' mean changes from the day before."""
+    day, agreements = max(week // 7, 1), []
+    for series in _sampled(panel):
+        changes = np.nan_to_num(series[day:] - series[:-day])
+        pairs = min(len(changes) // week, _WEEKS_SAMPLED) // 2
+        if pairs:
+            odd, even = changes[-2 * pairs * week :].reshape(pairs, 2, week).mean(axis=0)
+            odd, even = odd - odd.mean(), even - even.mean()
+            agreements.append(2 * (odd @ even) / (odd @ odd + even @ even or 1))
+    return float(np.mean(agreements or [0]))
 
 
 def _detrended(values: Float[np.ndarray, " time"]) -> Float[np.ndarray, " time"]:
@@ -73,8 +97,8 @@ def strongest_periods(panel: Panel, most: int = 3) -> list[int]:
     """Lags, strongest first, at which the series' mean autocorrelation has a clear peak."""
     longest = min(int(np.median(panel.lengths)) // 3, _ROWS_SAMPLED // 10)
     curves = []
-    for index in np.unique(np.linspace(0, len(panel.names) - 1, _SERIES_SAMPLED).astype(int)):
-        values = _detrended(panel.series(index)[-_ROWS_SAMPLED:])
+    for series in _sampled(panel):
+        values = _detrended(series[-_ROWS_SAMPLED:])
         if len(values) > longest + 1 and values.any():
             covariance = np.fft.irfft(np.abs(np.fft.rfft(values, 2 * len(values))) ** 2)
             curves.append(covariance[: longest + 2] / covariance[0])

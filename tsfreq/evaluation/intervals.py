@@ -1,7 +1,7 @@
 """Prediction intervals, calibrated on held-out errors (split conformal prediction).
 
-An error's expected size is the series' recent volatility, times factors for the series, the step
-and the time of day. A factor stays near 1 until enough errors speak for it, so sparse groups are
+An error's expected size is the series' recent volatility at that phase of the season, times
+factors for the series, the step and the time of day. A factor stays near 1 until enough errors speak for it, so sparse groups are
 pooled. An interval is the forecast, plus and minus that size times a quantile of the held-out
 errors measured in the same way.
 """
@@ -20,6 +20,7 @@ from tsfreq.evaluation.scores import Steps, seasonal_changes
 SLOTS = 48  # The hours of a weekday, then those of a weekend day.
 LEVELS = np.concatenate([np.arange(0, 99, 0.5), np.arange(99, 100.01, 0.1)])
 _QUIETEST = 0.01  # The least volatility, in standard deviations.
+_QUIETEST_PHASE, _PHASE_TRUST = 0.02, 0.75  # A phase has few changes, so they count for less.
 _PRIOR_ERRORS = 12  # With this many independent errors, a factor goes half way to what they say.
 
 
@@ -44,7 +45,7 @@ class Situation(NamedTuple):
     """All that is known, at its origin, of how large a forecast's errors will be."""
 
     series: Int[np.ndarray, " row"]
-    volatility: Float[np.ndarray, " row"]
+    volatility: Steps
     slots: Int[np.ndarray, "row step"]
 
     @classmethod
@@ -53,8 +54,12 @@ class Situation(NamedTuple):
     ) -> Self:
         at, starts = sequences.locate(rows), sequences.starts[rows[:, SERIES]]
         firsts = np.maximum(starts, at - np.array(volatility_spans(season))[:, None])
-        changes = seasonal_changes(sequences.targets, season, firsts, at)
-        volatility = np.maximum(np.nan_to_num(changes, nan=1.0).mean(axis=0), _QUIETEST)
+        changes = np.nan_to_num(seasonal_changes(sequences.targets, season, firsts, at), nan=1.0)
+        changes = np.maximum(changes, _QUIETEST)[..., None]
+        phases = np.arange(horizon) % season
+        own = _changes_by_phase(sequences.targets, season, firsts[1], at, phases[:season])
+        shares = np.maximum(np.nan_to_num(own / changes[1], nan=1.0), _QUIETEST_PHASE)
+        volatility = changes.mean(axis=0) * (shares**_PHASE_TRUST)[:, phases]
 
         times = panel.times(rows[:, SERIES, None], rows[:, ORIGIN, None] + np.arange(horizon))
         hour, weekday = panel.step.hour_and_weekday(times)
@@ -63,6 +68,19 @@ class Situation(NamedTuple):
 
     def pick(self, rows: np.ndarray) -> Self:
         return self._make(field[rows] for field in self)
+
+
+def _changes_by_phase(
+    values: np.ndarray, season: int, firsts: np.ndarray, stops: np.ndarray, phases: np.ndarray
+) -> Float[np.ndarray, "row phase"]:
+    """`seasonal_changes`, over only the points that lie whole seasons before `stop + phase`."""
+    changes = np.pad(np.abs(values[season:] - values[:-season]), (2 * season, -len(values) % season))
+    by_season = np.stack([np.nan_to_num(changes), ~np.isnan(changes)]).reshape(2, -1, season)
+    totals = by_season.cumsum(axis=1, dtype=np.float64).reshape(2, -1)
+    lasts = stops[:, None] + phases
+    seasons = np.maximum((lasts - firsts[:, None]) // season - 1, 0)
+    sums, counts = totals[:, lasts] - totals[:, lasts - seasons * season]
+    return sums / np.where(counts >= 3, counts, np.nan)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -81,7 +99,7 @@ class Calibration:
         set the factors would be too small. So the earlier and the later half of each series are
         each measured with factors from the other half.
         """
-        sizes = np.abs(errors) / situation.volatility[:, None]
+        sizes = np.abs(errors) / situation.volatility
         rows = np.maximum(np.bincount(situation.series, minlength=series), 1)
         middle = np.bincount(situation.series, origins, series) / rows
         early = origins < middle[situation.series]
@@ -104,7 +122,7 @@ class Calibration:
 
     def scale(self, situation: Situation) -> Steps:
         by_slot = self.by_slot[situation.series[:, None], situation.slots]
-        return situation.volatility[:, None] * self.by_step * by_slot
+        return situation.volatility * self.by_step * by_slot
 
     def quantile(self, level: float) -> float:
         """What to multiply `scale` by for the half width at `level` percent."""

@@ -3,6 +3,7 @@
 from tsfreq.models.backbones import DLinearSettings, LinearSettings, MLPSettings
 from tsfreq.models.base import ModelSettings
 from tsfreq.models.baselines import NaiveSettings, SeasonalNaiveSettings
+from tsfreq.models.extended import ExtendedSettings
 from tsfreq.models.freqmixattnet.model import FreqMixAttNetSettings
 from tsfreq.models.itransformer import ITransformerSettings
 from tsfreq.models.ridge import RidgeSettings
@@ -13,6 +14,7 @@ MODELS: dict[str, type[ModelSettings]] = {
     for kind in (
         TimeEmbSettings,
         FreqMixAttNetSettings,
+        ExtendedSettings,
         NaiveSettings,
         SeasonalNaiveSettings,
         RidgeSettings,

@@ -70,6 +70,10 @@ class ModelSettings(Settings):
     def build(self, task: Task) -> nn.Module:
         raise NotImplementedError
 
+    def label(self, task: Task) -> str:
+        """How reports name this model."""
+        return f"{self.name} (lookback {task.lookback})"
+
     def for_calendar(self, calendar: Calendar) -> Self:
         """Fills in the settings that were left to the data."""
         return self

@@ -13,15 +13,16 @@ from tsfreq.signal.spectral import amplitudes
 class ForecastLoss:
     """`mse · mean(error²) + mae · mean|error| + frequency_mae · mean|FFT(error)|`.
 
-    The FFT is over the horizon and unnormalised. TimeEmb takes the mean over the full spectrum,
-    and FreqMixAttNet over the real FFT's half. A target that is NaN has an error of zero and is
-    not counted in the means.
+    The FFT is over the horizon and, unless `orthonormal`, unnormalised. TimeEmb takes the mean
+    over the full spectrum, and FreqMixAttNet over the real FFT's half. A target that is NaN has
+    an error of zero and is not counted in the means.
     """
 
     mse: float = 0.0
     mae: float = 0.0
     frequency_mae: float = 0.0
     full_spectrum: bool = False
+    orthonormal: bool = False
 
     @property
     def weights(self) -> dict[str, float]:
@@ -35,10 +36,11 @@ class ForecastLoss:
         """Each term's sum over the horizon. Divided by the observed targets, they are its mean."""
         error = jnp.where(jnp.isnan(targets), 0, forecast - targets)
         ones = np.ones(error.shape[-1])
+        bins = self._bin_counts(len(ones)) / (len(ones) ** 0.5 if self.orthonormal else 1)
         terms = {
             "mse": lambda: _weighted_sum(jnp.square(error), ones),
             "mae": lambda: _weighted_sum(jnp.abs(error), ones),
-            "frequency_mae": lambda: _weighted_sum(amplitudes(error), self._bin_counts(len(ones))),
+            "frequency_mae": lambda: _weighted_sum(amplitudes(error), bins),
         }
         return {name: terms[name]() for name in self.weights}
 

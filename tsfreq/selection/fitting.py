@@ -14,7 +14,7 @@ from tsfreq.errors import TsfreqError
 from tsfreq.evaluation.fitted import Fitted, seasonal_profile
 from tsfreq.evaluation.intervals import Calibration, Situation
 from tsfreq.evaluation.scores import streamed_scores
-from tsfreq.selection import auto
+from tsfreq.selection import auto, weights
 from tsfreq.selection.defaults import named_candidate
 from tsfreq.selection.request import AUTO, Request
 from tsfreq.selection.study import Study
@@ -58,7 +58,7 @@ def fit(
     ]
     report: dict[str, Any] = {}
     if request.model == AUTO:
-        members, report["candidates"] = auto.blend(study, members)
+        members, report["candidates"] = weights.blend(study, members)
     calibration, report["held_out"] = _calibrate(study, members)
     if catch_up:
         members = [study.catch_up(member) for member in members]

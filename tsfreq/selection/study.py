@@ -24,7 +24,7 @@ from tsfreq.training.inference import Predictor, Resident
 from tsfreq.training.loop import Trainer
 from tsfreq.training.settings import TrainingSettings
 
-RELATIVE_ERROR_CAP = 2.0
+_RATIO_CAP = 2.0
 _MOST_TRAINING_WINDOWS = 2_000_000
 _MOST_VALIDATION_ROWS = 10_000
 
@@ -33,16 +33,16 @@ def seasonal_naive(season: int, horizon: int, series: int) -> Member:
     return Member(SeasonalNaiveSettings(season), Task(season, horizon, series), {})
 
 
-def relative_error(errors: np.ndarray, baseline: np.ndarray) -> float:
-    """The mean over series of each one's error relative to a baseline's, capped.
+def capped_ratios(errors: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+    """Each series' error relative to a baseline's, leaving out those that it forecasts exactly.
 
     The cap keeps one odd series from deciding for the rest. It is soft, so that models which all
     lose to the baseline can still be ranked.
     """
-    ratios = errors[baseline > 0] / baseline[baseline > 0] / RELATIVE_ERROR_CAP
-    if not len(ratios):
-        return float(errors.mean())
-    return RELATIVE_ERROR_CAP * float(np.mean(ratios / np.sqrt(1 + ratios**2)))
+    if not baseline.any():
+        return errors
+    ratios = errors[baseline > 0] / baseline[baseline > 0]
+    return ratios / np.sqrt(1 + (ratios / _RATIO_CAP) ** 2)
 
 
 class Study:
@@ -154,7 +154,7 @@ class Study:
         )
 
     def _validator(self, candidate: Candidate, windows: Windows) -> Callable[[Params], float]:
-        """The paper's own score, or else `relative_error` of the MAE."""
+        """The paper's own score, or else the mean of the series' `capped_ratios` of MAE."""
         settings, task = candidate.settings, self._task(candidate)
         rows, sequences = windows.rows, self.data.host
         at = sequences.locate(rows)
@@ -170,4 +170,4 @@ class Study:
             return np.bincount(rows[:, SERIES], errors * informed)
 
         baseline = by_series(predictor(self.baseline.settings, self.baseline.task), {})
-        return lambda params: relative_error(by_series(model, params), baseline)
+        return lambda params: float(capped_ratios(by_series(model, params), baseline).mean())

@@ -26,8 +26,7 @@ class Member:
     record: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def __str__(self) -> str:
-        lookback = "" if self.settings.fixed_lookback() else f" (lookback {self.task.lookback})"
-        return self.settings.name + lookback
+        return self.settings.label(self.task)
 
     def describe(self) -> dict[str, Any]:
         """All but the parameters, as JSON."""

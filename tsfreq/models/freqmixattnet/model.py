@@ -1,7 +1,6 @@
 """FreqMixAttNet: multi-scale mixing of time and frequency, with contrastive supervision."""
 
 import dataclasses
-import functools
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -88,6 +87,11 @@ class FreqMixAttNetSettings(GradientSettings):
             raise TsfreqError(f"freqmixattnet needs a --lookback of at least {2**SCALES}.")
         return FreqMixAttNet(self, task)
 
+    def trend_of(self, values: Float[Array, "*window time"]) -> Float[Array, "*window time"]:
+        if self.decomposition == "moving_average":
+            return wavelets.moving_average(values, self.average_span)
+        return wavelets.wavelet_trend(values, self.wavelet, self.wavelet_levels)
+
     def activations(self, task: Task) -> int:
         lengths = [task.lookback >> scale for scale in range(SCALES)]
         return self.blocks * sum(2 * self.heads * n * n + 16 * self.width * n for n in lengths)
@@ -131,18 +135,14 @@ class FreqMixAttNet(nn.Module):
             self.embed_coarsest = AdaptiveConvolution(width, COARSEST_PATCH, settings.pool_along)
         else:
             self.embed = self.embed_coarsest = PlainConvolution(width)  # type: ignore[assignment]
-        trend_of = functools.partial(
-            wavelets.wavelet_trend, wavelet=settings.wavelet, levels=settings.wavelet_levels
-        )
-        if settings.decomposition == "moving_average":
-            trend_of = functools.partial(wavelets.moving_average, span=settings.average_span)
         switches = settings.cross_attention, settings.attention_dropout, settings.band_mixing
-        self.block = [MixingBlock(trend_of, settings.heads, *switches) for _ in range(settings.blocks)]
+        self.block = [MixingBlock(settings.trend_of, settings.heads, *switches) for _ in range(settings.blocks)]
         self.predictor = [Linear(task.horizon) for _ in self.lengths]
         self.projection = self.param("projection", uniform(width**-0.5), (width,))
         self.offset = self.param("offset", uniform(width**-0.5), ())
 
     def __call__(self, inputs: Inputs) -> Forecast:
+        self.sow("intermediates", "trend", self.settings.trend_of(inputs.values))  # For `explain`.
         return self.decode(inputs, self.encode(inputs))
 
     def encode(self, inputs: Inputs) -> Encoding:
