@@ -1,6 +1,6 @@
 """`auto` on six benchmarks: at lookback 96 beside both papers, and free beside the best published.
 
-    python -m experiments.auto_table
+python -m experiments.auto_table
 """
 
 from collections.abc import Iterator

@@ -68,7 +68,12 @@ def line(name: str, case: Case) -> dict[str, Any]:
         cells["Seasonal naive"] = f"{run.result['seasonal_naive'][case.measure]:.5g}"
     naive = cells.pop("Seasonal naive", "-")
     about = {"Backtest": name, "Horizon × origins": f"{case.horizon} × {case.windows}"}
-    return about | {"Measure": case.measure, "Seasonal naive": naive, "NHITS": nhits(case, path), **cells}
+    return about | {
+        "Measure": case.measure,
+        "Seasonal naive": naive,
+        "NHITS": nhits(case, path),
+        **cells,
+    }
 
 
 def main(_: object) -> None:

@@ -22,10 +22,21 @@ from experiments.timing import Timed, command, peer, probe
 from tsfreq.models import MODELS
 
 Lines = Iterator[tuple[str, ...]]
-SIZES = [(300, 1, 1), (20_000, 20, 720), (1_000_000, 1, 24), (500, 2000, 24)]  # Rows, series, horizon.
+SIZES = [
+    (300, 1, 1),
+    (20_000, 20, 720),
+    (1_000_000, 1, 24),
+    (500, 2000, 24),
+]  # Rows, series, horizon.
 
 
-def line(job: str, run: Timed, seconds: float | None = None, compiling: float | None = None, beside: str = "") -> tuple[str, ...]:
+def line(
+    job: str,
+    run: Timed,
+    seconds: float | None = None,
+    compiling: float | None = None,
+    beside: str = "",
+) -> tuple[str, ...]:
     shown = duration(run.seconds if seconds is None else seconds)
     return job, shown, duration(compiling) if compiling else "", f"{run.gigabytes:.2f} GB", beside
 
@@ -50,7 +61,7 @@ def _matmul_rate() -> float:
 
 
 def of_matmul(trained: int, validated: int, horizon: int, seconds: float) -> str:
-    """TimeEmb's two layers, forward and backward on `trained` sequences, as a share of the floor."""
+    """The rate of TimeEmb's two layers on that many sequences, as a share of the floor."""
     flops = 2 * 512 * (96 + horizon) * (3 * trained + validated)
     return f"{flops / seconds / _matmul_rate():.0%} of {_matmul_rate() / 1e9:.0f} GFLOP/s"
 
@@ -61,27 +72,72 @@ def timeemb(folder: Path) -> Lines:
         first, *later = run.result["epoch_seconds"]
         epoch, theirs = statistics.median(later), authors(name)
         beside = ratio("authors", theirs and theirs.seconds, run.seconds)
-        yield line(f"`train {name}`, timeemb, {len(later) + 1} epochs", run, None, first - epoch, beside)
+        yield line(
+            f"`train {name}`, timeemb, {len(later) + 1} epochs", run, None, first - epoch, beside
+        )
         if name == "ETTh1":
-            yield line("One of its epochs", run, epoch, beside=of_matmul(33 * 256 * 7, 2785 * 7, 96, epoch))
+            yield line(
+                "One of its epochs", run, epoch, beside=of_matmul(33 * 256 * 7, 2785 * 7, 96, epoch)
+            )
 
 
 def freqmixattnet(folder: Path) -> Lines:
     theirs = authors("step")
     for windows in (16, "all"):
-        run = probe("steps", model="freqmixattnet", benchmark="ETTh1", horizon=96, count=4, contrast_windows=windows)
+        run = probe(
+            "steps",
+            model="freqmixattnet",
+            benchmark="ETTh1",
+            horizon=96,
+            count=4,
+            contrast_windows=windows,
+        )
         beside = ratio("authors", theirs and theirs.result, run.result["seconds"])
-        yield line(f"freqmixattnet step, ETTh1, {windows} windows", run, *run.result.values(), beside)
+        yield line(
+            f"freqmixattnet step, ETTh1, {windows} windows",
+            run,
+            run.result["seconds"],
+            run.result["compile"],
+            beside,
+        )
     for name, horizon, shape in (("ETTh1", 720, None), ("Weather", 96, None)):
-        run = probe("steps", model="freqmixattnet", benchmark=name, horizon=horizon, count=2, shape=shape)
-        yield line(f"freqmixattnet step, {name}, horizon {horizon}", run, *run.result.values())
+        run = probe(
+            "steps", model="freqmixattnet", benchmark=name, horizon=horizon, count=2, shape=shape
+        )
+        yield line(
+            f"freqmixattnet step, {name}, horizon {horizon}",
+            run,
+            run.result["seconds"],
+            run.result["compile"],
+        )
 
 
 def wide(folder: Path) -> Lines:
-    run = probe("train", model="timeemb", benchmark="Traffic", horizon=720, shape=[17544, 862], epochs=2, steps_per_epoch=30)
+    run = probe(
+        "train",
+        model="timeemb",
+        benchmark="Traffic",
+        horizon=720,
+        shape=[17544, 862],
+        epochs=2,
+        steps_per_epoch=30,
+    )
     beside = of_matmul(30 * 64 * 862, 1037 * 862, 720, run.result["seconds"])
-    yield line("timeemb, 17544 × 862, horizon 720: 30 steps and validation", run, *run.result.values(), beside)
-    run = probe("steps", model="freqmixattnet", benchmark="Electricity", horizon=96, count=1, shape=[26304, 321])
+    yield line(
+        "timeemb, 17544 × 862, horizon 720: 30 steps and validation",
+        run,
+        run.result["seconds"],
+        run.result["compile"],
+        beside,
+    )
+    run = probe(
+        "steps",
+        model="freqmixattnet",
+        benchmark="Electricity",
+        horizon=96,
+        count=1,
+        shape=[26304, 321],
+    )
     yield line("freqmixattnet step, 26304 × 321", run, run.result["seconds"])
 
 
@@ -94,16 +150,29 @@ def reading(folder: Path) -> Lines:
         getattr(generated.table(rows, series), writers[kind])(path, index=False)
         run = probe("read", path=str(path), repeats=3)
         ours, floor = run.result.values()
-        yield line(f"`read_table`, {kind}, {rows:,} × {series:,}", run, ours, beside=ratio("pandas", floor, ours))
+        yield line(
+            f"`read_table`, {kind}, {rows:,} × {series:,}",
+            run,
+            ours,
+            beside=ratio("pandas", floor, ours),
+        )
 
 
 def predict(folder: Path) -> Lines:
-    for size in ({"rows": 20_000, "series": 1, "horizon": 24}, {"rows": 900, "series": 414, "horizon": 48}):
+    for size in (
+        {"rows": 20_000, "series": 1, "horizon": 24},
+        {"rows": 900, "series": 414, "horizon": 48},
+    ):
         theirs = peer("predict", **size)
         for model in ("timeemb", "auto"):
             run = probe("predict", model=model, **size)
             beside = ratio("NHITS", theirs and theirs.result["seconds"], run.result["seconds"])
-            yield line(f"Warm `predict`, {model}, {size['series']} series", run, run.result["seconds"], beside=beside)
+            yield line(
+                f"Warm `predict`, {model}, {size['series']} series",
+                run,
+                run.result["seconds"],
+                beside=beside,
+            )
 
 
 def commands(folder: Path) -> Lines:
@@ -130,7 +199,11 @@ def models(folder: Path) -> Lines:
     for model in MODEL_NAMES.value:
         for rows, series, horizon in SIZES:
             run = probe("fit", model=model, rows=rows, series=series, horizon=horizon)
-            yield line(f"`fit` and `predict`, {model}, {rows:,} × {series:,}, horizon {horizon}", run, run.result["seconds"])
+            yield line(
+                f"`fit` and `predict`, {model}, {rows:,} × {series:,}, horizon {horizon}",
+                run,
+                run.result["seconds"],
+            )
 
 
 def backbones(folder: Path) -> Lines:
@@ -142,16 +215,36 @@ def backbones(folder: Path) -> Lines:
     ]
     for name, batch, settings in cases:
         # tsfreq's last 200 steps are those that also learn from the held-out rows.
-        run = probe("fit", model=name, **size, batch_size=batch, epochs=8, patience=8, steps_per_epoch=100)
-        theirs = peer("fit", model=name, **size, windows_batch_size=batch, max_steps=1000, **settings)
+        run = probe(
+            "fit", model=name, **size, batch_size=batch, epochs=8, patience=8, steps_per_epoch=100
+        )
+        theirs = peer(
+            "fit", model=name, **size, windows_batch_size=batch, max_steps=1000, **settings
+        )
         beside = ratio("neuralforecast", theirs and theirs.result["seconds"], run.result["seconds"])
-        yield line(f"`fit` and `predict`, {name.lower()}, 1,000 steps", run, run.result["seconds"], beside=beside)
+        yield line(
+            f"`fit` and `predict`, {name.lower()}, 1,000 steps",
+            run,
+            run.result["seconds"],
+            beside=beside,
+        )
 
 
-ALL: list[Callable[[Path], Lines]] = [timeemb, freqmixattnet, wide, reading, predict, commands, backbones, models]
+ALL: list[Callable[[Path], Lines]] = [
+    timeemb,
+    freqmixattnet,
+    wide,
+    reading,
+    predict,
+    commands,
+    backbones,
+    models,
+]
 JOBS = flags.DEFINE_list("jobs", [job.__name__ for job in ALL], "The groups of jobs to run.")
 MODEL_NAMES = flags.DEFINE_list("models", ["auto", *MODELS], "The models of the group `models`.")
-PEER_COMMAND = flags.DEFINE_multi_string("peer_command", [], "NAME=COMMAND, for ETTh1, ETTm1 or step.")
+PEER_COMMAND = flags.DEFINE_multi_string(
+    "peer_command", [], "NAME=COMMAND, for ETTh1, ETTm1 or step."
+)
 
 
 def main(_: object) -> None:

@@ -1,6 +1,6 @@
 """Error against parameters and time, at horizon 96.
 
-    python -m experiments.efficiency --on ETTh1 --plot efficiency.png
+python -m experiments.efficiency --on ETTh1 --plot efficiency.png
 """
 
 import numpy as np

@@ -8,7 +8,9 @@ def table(rows: int, series: int) -> pd.DataFrame:
     """Hourly series with a daily and a weekly cycle, and noise."""
     random, hours = np.random.default_rng(rows + series), np.arange(rows)[:, None]
     phases = random.uniform(0, 2 * np.pi, (2, series))
-    values = 3 * np.sin(2 * np.pi * hours / 24 + phases[0]) + np.sin(2 * np.pi * hours / 168 + phases[1])
+    values = 3 * np.sin(2 * np.pi * hours / 24 + phases[0]) + np.sin(
+        2 * np.pi * hours / 168 + phases[1]
+    )
     values = (20 + values + random.normal(size=values.shape)).round(3)
     frame = pd.DataFrame(values, columns=[f"s{number}" for number in range(series)])
     frame.insert(0, "time", pd.date_range("1950-01-01", periods=rows, freq="h"))

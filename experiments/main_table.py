@@ -1,7 +1,7 @@
 """Either paper's main table: TimeEmb's with three seeds, FreqMixAttNet's with one.
 
-    python -m experiments.main_table --model timeemb
-    python -m experiments.main_table --model freqmixattnet --set contrast_windows=all
+python -m experiments.main_table --model timeemb
+python -m experiments.main_table --model freqmixattnet --set contrast_windows=all
 """
 
 from absl import app, flags

@@ -30,7 +30,9 @@ def predict(rows: int, series: int, horizon: int) -> dict[str, float]:
     return {"seconds": statistics.median(times)}
 
 
-def fit(model: str, rows: int, series: int, horizon: int, lookback: int, **settings: Any) -> dict[str, float]:
+def fit(
+    model: str, rows: int, series: int, horizon: int, lookback: int, **settings: Any
+) -> dict[str, float]:
     frame, began = generated.long_table(rows, series), time.perf_counter()
     forecaster = _forecaster(model, horizon, lookback, **settings)
     forecaster.fit(frame)
@@ -48,7 +50,10 @@ def backtest(path: str, horizon: int, lookback: int, windows: int) -> dict[str, 
     error = (found["forecast"] - found["y"]).abs()
     share = 200 * error / (found["forecast"].abs() + found["y"].abs())
     origins = [found["unique_id"], found["cutoff"]]
-    return {"mae": error.groupby(origins).mean().mean(), "smape": share.groupby(origins).mean().mean()}
+    return {
+        "mae": error.groupby(origins).mean().mean(),
+        "smape": share.groupby(origins).mean().mean(),
+    }
 
 
 if __name__ == "__main__":

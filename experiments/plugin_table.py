@@ -1,6 +1,6 @@
 """Four backbones, alone and behind TimeEmb.
 
-    python -m experiments.plugin_table --datasets Weather,ETTh1 --horizons 96,192
+python -m experiments.plugin_table --datasets Weather,ETTh1 --horizons 96,192
 """
 
 from collections.abc import Iterator

@@ -42,7 +42,12 @@ def _panel(benchmark: str, shape: list[int] | None) -> Any:
 
 
 def steps(
-    model: str, benchmark: str, horizon: int, count: int, shape: list[int] | None = None, **settings: Any
+    model: str,
+    benchmark: str,
+    horizon: int,
+    count: int,
+    shape: list[int] | None = None,
+    **settings: Any,
 ) -> dict[str, float]:
     """One optimiser step at the paper's settings, and the time to compile it."""
     from tsfreq.data.calendar import Calendar
@@ -55,7 +60,9 @@ def steps(
     panel = _panel(benchmark, shape)
     rows, calendar = scoring_split(panel, horizon).train, Calendar.of(panel)
     split = Split(rows, rows, rows)
-    request = Request.of(model, settings | {"horizon": horizon, "epochs": 2, "steps_per_epoch": count})
+    request = Request.of(
+        model, settings | {"horizon": horizon, "epochs": 2, "steps_per_epoch": count}
+    )
     candidate = named_candidate(request, panel, split, calendar)
     study = Study(panel, split, calendar, request.fit, candidate.lookback, Runtime())
     first, second = (epoch["seconds"] for epoch in study.fit(candidate).record["epochs"])

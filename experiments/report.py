@@ -56,7 +56,9 @@ def _shown(values: np.ndarray) -> str:
     if not len(values):
         return NOT_RUN
     spreads = [f" ± {spread:.3f}" * (len(values) > 1) for spread in values.std(axis=0)]
-    return " / ".join(f"{mean:.3f}{s}" for mean, s in zip(values.mean(axis=0), spreads, strict=True))
+    return " / ".join(
+        f"{mean:.3f}{s}" for mean, s in zip(values.mean(axis=0), spreads, strict=True)
+    )
 
 
 def markdown(lines: Iterable[Mapping[str, Any]]) -> str:

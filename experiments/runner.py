@@ -72,7 +72,7 @@ def cell(model: str, dataset: str, horizon: int, **settings: Any) -> Cell:
 
 def wanted(cell: Cell) -> bool:
     datasets = [name.lower() for name in DATASETS.value or [cell.dataset]]
-    horizons = map(int, HORIZONS.value or [cell.horizon])
+    horizons = map(int, HORIZONS.value or [str(cell.horizon)])
     return cell.dataset.lower() in datasets and cell.horizon in horizons
 
 

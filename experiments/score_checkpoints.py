@@ -1,6 +1,6 @@
 """Scores every saved model under a folder on the test split.
 
-    python -m experiments.score_checkpoints --folder runs --data ETTh1
+python -m experiments.score_checkpoints --folder runs --data ETTh1
 """
 
 from pathlib import Path

@@ -40,7 +40,10 @@ def main(_: object) -> None:
     if not set(names := SWEEPS.value or grids) <= set(grids):
         raise app.UsageError(f"--sweeps takes {', '.join(grids)}.")
     rows = [
-        report.Row({"Setting": name, "Value": value}, [cell(MODEL.value, ON.value, AT.value, **{name: value})])
+        report.Row(
+            {"Setting": name, "Value": value},
+            [cell(MODEL.value, ON.value, AT.value, **{name: value})],
+        )
         for name in names
         for value in grids[name]
     ]

@@ -1,6 +1,6 @@
 """TimeEmb's ablations. The slides give no figures for them.
 
-    python -m experiments.timeemb_ablations
+python -m experiments.timeemb_ablations
 """
 
 from collections.abc import Iterator

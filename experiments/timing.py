@@ -27,7 +27,11 @@ class Timed(NamedTuple):
 
 def timed(command: list[str], cache: Path | None = None) -> Timed:
     """Without `cache`, nothing compiled is at hand."""
-    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+    with (
+        tempfile.TemporaryDirectory() as empty,
+        tempfile.TemporaryFile("w+") as out,
+        tempfile.TemporaryFile("w+") as err,
+    ):
         environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache or empty)}
         began = time.perf_counter()
         process = subprocess.Popen(command, stdout=out, stderr=err, env=environment)

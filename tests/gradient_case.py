@@ -37,8 +37,13 @@ def prepared(settings, windows=7):
 
 def gradient_of(settings, runtime):
     task, *arguments = prepared(settings)
-    stepper, every = Stepper.of(settings, task, TrainingSettings(), task.series, runtime), PartitionSpec()
-    sharded = jax.shard_map(stepper.gradient, mesh=stepper.mesh, in_specs=every, out_specs=every, check_vma=False)
+    stepper, every = (
+        Stepper.of(settings, task, TrainingSettings(), task.series, runtime),
+        PartitionSpec(),
+    )
+    sharded = jax.shard_map(
+        stepper.gradient, mesh=stepper.mesh, in_specs=every, out_specs=every, check_vma=False
+    )
     return jax.jit(sharded)(*replicate((*arguments, np.uint32(7)), stepper.mesh))[0]
 
 

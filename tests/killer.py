@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-import orbax.checkpoint.v1  # noqa: F401
+import orbax.checkpoint  # noqa: F401
 
 from tsfreq.cli import commands, flags, main  # noqa: F401
 from tsfreq.training import checkpoints
@@ -28,8 +28,10 @@ def attempt(arguments, folder, delay):
         if ended:
             assert status == 0
             return True
-        if deadline is None and any(folder.glob(f"*/*/.partial-{child}-*")) or any(
-            folder.glob(f".partial-{child}-[wm]*")
+        if (
+            deadline is None
+            and any(folder.glob(f"*/*/.partial-{child}-*"))
+            or any(folder.glob(f".partial-{child}-[wm]*"))
         ):
             deadline = deadline or time.monotonic() + delay
         time.sleep(0.002)
@@ -43,5 +45,7 @@ attempt(sys.argv[1:], Path("whole"), 1e9)
 kills = number = 0
 while kills < 20:
     number += 1
-    while not attempt(sys.argv[1:], Path(f"killed-{number}"), random.uniform(0, 0.25) if kills < 20 else 1e9):
+    while not attempt(
+        sys.argv[1:], Path(f"killed-{number}"), random.uniform(0, 0.25) if kills < 20 else 1e9
+    ):
         kills += 1

@@ -6,7 +6,8 @@ import pandas as pd
 QUICK = {"lookback": 24, "epochs": 2, "steps_per_epoch": 4, "batch_size": 16}
 TINY = {
     "timeemb": QUICK | {"hidden": 8},
-    "freqmixattnet": QUICK | {"width": 4, "heads": 2, "blocks": 1, "contrast_windows": 4},
+    "freqmixattnet": QUICK
+    | {"lookback": 52, "width": 4, "heads": 2, "blocks": 1, "contrast_windows": 4},
     "extended": QUICK | {"hidden": 8},
     "naive": {},
     "seasonal_naive": {},
@@ -27,7 +28,10 @@ def wide(rows=480, start="2024-01-01", freq="h", noise=1.0, seed=0):
     times = pd.date_range(start, periods=rows, freq=freq)
     angle = 2 * np.pi * times.hour.to_numpy() / 24
     shocks = noise * np.random.default_rng(seed).normal(size=(2, rows))
-    columns = {"load": 1500 + 400 * np.sin(angle) + 20 * shocks[0], "temp": 8 * np.cos(angle) + shocks[1]}
+    columns = {
+        "load": 1500 + 400 * np.sin(angle) + 20 * shocks[0],
+        "temp": 8 * np.cos(angle) + shocks[1],
+    }
     return pd.DataFrame({"time": times, **{name: v.round(2) for name, v in columns.items()}})
 
 

@@ -61,7 +61,9 @@ def test_predict_reads_a_file_as_forecast_did(cli):
 
 def test_flag_files_and_switches(cli):
     Path("flags").write_text("--horizon=7\n--model=timeemb\n--nofilter\n")
-    result = cli(f"train table.csv --flagfile flags {flags(TINY['timeemb'])} --bank false --out run --json")
+    result = cli(
+        f"train table.csv --flagfile flags {flags(TINY['timeemb'])} --bank false --out run --json"
+    )
     settings = json.loads(result)["members"][0]["settings"]
     assert (settings["filter"], settings["bank"]) == (False, False)
 
@@ -84,7 +86,12 @@ def test_inspect_reports_gaps_periods_and_forecastability(cli):
     frame.drop(index=[9, 10, 40]).to_csv("table.csv", index=False)
     found = json.loads(cli("inspect table.csv --json"))
     load, _, noise = found["series"]
-    assert (found["step"], found["periods"][0], load["missing"], load["longest_gap"]) == ("1 hour", 24, 3, 2)
+    assert (found["step"], found["periods"][0], load["missing"], load["longest_gap"]) == (
+        "1 hour",
+        24,
+        3,
+        2,
+    )
     assert load["forecastability"] > 0.9 > 0.2 > noise["forecastability"]
     assert "time in 'time'" in cli("inspect table.csv")
 

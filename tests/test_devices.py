@@ -31,7 +31,9 @@ needs_four = pytest.mark.skipif(jax.device_count() < 4, reason="needs four devic
 
 def assert_same(found, expected):
     for name, array in flatten(expected).items():
-        assert_allclose(flatten(found)[name], array, atol=1e-4 * np.abs(array).max() + 1e-7, err_msg=name)
+        assert_allclose(
+            flatten(found)[name], array, atol=1e-4 * np.abs(array).max() + 1e-7, err_msg=name
+        )
 
 
 @functools.cache
@@ -51,7 +53,10 @@ def plain_gradient(name):
         if settings.contrast_weights:
             count = settings.contrasted(len(rows))
             chosen = np.arange(count) * len(rows) // count
-            some, keys = jax.tree.map(lambda a: a[chosen], inputs), jax.vmap(jax.random.key)(seeds[chosen, 0])
+            some, keys = (
+                jax.tree.map(lambda a: a[chosen], inputs),
+                jax.vmap(jax.random.key)(seeds[chosen, 0]),
+            )
             views = jax.vmap(module.views, out_axes=1)(keys, some.values, inputs.values[chosen - 1])
 
             def represent(values, number):
@@ -61,7 +66,9 @@ def plain_gradient(name):
             terms = module.contrast(jax.random.key(seed), jax.vmap(represent)(views, jnp.arange(3)))
             inputs = inputs._replace(seeds=seeds.at[chosen].set(fold(some.seeds, 0)))
         total = settings.loss(call("__call__", inputs), gather_targets(sequences, rows, task))
-        return total + sum(weight * terms[name] for name, weight in settings.contrast_weights.items())
+        return total + sum(
+            weight * terms[name] for name, weight in settings.contrast_weights.items()
+        )
 
     return jax.jit(jax.grad(loss))(params, sequences)
 
@@ -80,7 +87,9 @@ def test_each_device_transforms_only_its_own_windows():
     task, params, sequences, windows = prepared(settings, windows=44)
     stepper = Stepper.of(settings, task, TrainingSettings(), task.series, Runtime(devices=4))
     every = PartitionSpec()
-    sharded = jax.shard_map(stepper.gradient, mesh=stepper.mesh, in_specs=every, out_specs=every, check_vma=False)
+    sharded = jax.shard_map(
+        stepper.gradient, mesh=stepper.mesh, in_specs=every, out_specs=every, check_vma=False
+    )
     program = str(jax.make_jaxpr(sharded)(params, sequences, windows, np.uint32(0)))
     assert set(re.findall(r"\[(\d+),\d+,\d+\] = fft", program)) == {"11"}
 
@@ -88,7 +97,9 @@ def test_each_device_transforms_only_its_own_windows():
 @needs_four
 @pytest.mark.parametrize(("saving", "loading"), [(4, 1), (1, 4)])
 def test_a_model_loads_on_another_number_of_devices(saving, loading, tmp_path):
-    forecaster = tsfreq.Forecaster(7, "timeemb", devices=saving, **TINY["timeemb"] | {"batch_size": 7})
+    forecaster = tsfreq.Forecaster(
+        7, "timeemb", devices=saving, **TINY["timeemb"] | {"batch_size": 7}
+    )
     result = forecaster.train(wide(), tmp_path / "run")
     scores = tsfreq.Forecaster.load(tmp_path / "run", devices=loading).evaluate(wide())
     assert scores["mse"] == pytest.approx(result["mse"], rel=1e-5)
@@ -103,7 +114,7 @@ def two_hosts(arguments, folder):
     commands = [[sys.executable, *arguments(coordinator, number)] for number in range(2)]
     hosts = [subprocess.Popen(command, stdout=subprocess.PIPE, **options) for command in commands]
     try:
-        outputs = [host.communicate(timeout=240)[0] for host in hosts]
+        outputs = [host.communicate(timeout=120)[0] for host in hosts]
     finally:
         for host in hosts:
             host.kill()
@@ -121,7 +132,8 @@ def test_two_processes_find_the_gradient_of_one(tmp_path):
 
 def test_two_processes_train_one_model_and_one_writes(tmp_path):
     wide().to_csv(tmp_path / "table.csv", index=False)
-    train = f"-m tsfreq train table.csv --horizon 7 --model timeemb --out run --json {flags(TINY['timeemb'])}"
+    train = "-m tsfreq train table.csv --horizon 7 --model timeemb --out run --json "
+    train += flags(TINY["timeemb"])
     cluster = "--processes 2 --coordinator {} --process_id {}"
     first, second = two_hosts(lambda *place: f"{train} {cluster.format(*place)}".split(), tmp_path)
     alone = tsfreq.Forecaster(7, "timeemb", **TINY["timeemb"]).train(wide())

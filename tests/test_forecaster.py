@@ -27,7 +27,11 @@ def learned():
 
 def test_baselines_repeat_the_past():
     frame = wide()
-    assert_allclose(Forecaster(3, "naive").fit(frame).predict()["forecast"][:3], frame["load"].iloc[-1], rtol=1e-6)
+    assert_allclose(
+        Forecaster(3, "naive").fit(frame).predict()["forecast"][:3],
+        frame["load"].iloc[-1],
+        rtol=1e-6,
+    )
     seasonal = Forecaster(30, "seasonal_naive").fit(frame).predict()["forecast"][:30]
     assert_allclose(seasonal, np.tile(frame["load"][-24:], 2)[:30], rtol=1e-6)
 
@@ -57,7 +61,9 @@ def test_a_later_file_is_forecast_in_phase(learned):
 
 
 def test_a_later_file_without_times_is_forecast_in_phase():
-    forecaster = Forecaster(24, "timeemb", lookback=12, hidden=32, epochs=8).fit(wide(960)[["load"]])
+    forecaster = Forecaster(24, "timeemb", lookback=12, hidden=32, epochs=8).fit(
+        wide(960)[["load"]]
+    )
     truth = wide(124, start="2024-06-03 07:00", noise=0)["load"]
     assert_allclose(forecaster.predict(truth[:100])["forecast"], truth[100:], atol=60)
 
@@ -99,7 +105,9 @@ def test_constants_zeros_and_extreme_scales(model):
     wave = wide()["temp"]
     frame = wide().assign(huge=1e12 + wave, tiny=1e-9 * wave, flat=3.25, zero=0.0, temp=wave)
     forecast = quick(model).fit(frame).predict(level=95).set_index("unique_id").drop(columns="ds")
-    assert (forecast.loc["flat"] == 3.25).all(axis=None) and (forecast.loc["zero"] == 0).all(axis=None)
+    assert (forecast.loc["flat"] == 3.25).all(axis=None) and (forecast.loc["zero"] == 0).all(
+        axis=None
+    )
     tolerance = 1e-3 if model == "ridge" else 0.5
     assert_allclose(forecast.loc["huge"] - 1e12, forecast.loc["temp"], atol=tolerance)
     assert_allclose(forecast.loc["tiny"] * 1e9, forecast.loc["temp"], atol=tolerance)
@@ -122,14 +130,18 @@ def test_gaps_are_neither_learned_nor_scored():
 def test_a_series_that_wakes_does_not_spoil_the_rest():
     def error(frame):
         forecast = Forecaster(24, "timeemb", hidden=32, epochs=6).fit(frame).predict()
-        return np.abs(forecast["forecast"][:24].to_numpy() - wide(504, noise=0)["load"][480:]).mean()
+        return np.abs(
+            forecast["forecast"][:24].to_numpy() - wide(504, noise=0)["load"][480:]
+        ).mean()
 
     waking = np.where(np.arange(480) < 420, 0, 1e6 * np.random.default_rng(0).random(480))
     assert error(wide().assign(waking=waking)) < 2 * error(wide()) + 5
 
 
 def test_few_rows():
-    assert len(Forecaster(168, "timeemb", epochs=2, hidden=8).fit(wide(840)).predict(level=80)) == 336
+    assert (
+        len(Forecaster(168, "timeemb", epochs=2, hidden=8).fit(wide(840)).predict(level=80)) == 336
+    )
     with pytest.raises(TsfreqError, match="needs 35 rows to train on, and found 30"):
         Forecaster(24, "timeemb").fit(wide(30))
     with pytest.raises(TsfreqError, match="lookback of 600"):
@@ -145,9 +157,14 @@ def test_a_backtest_cannot_see_ahead():
     frame = wide()
     frame.loc[455:462, "load"] = np.nan
     later = frame.index >= 459
-    changed = frame.assign(load=frame["load"].mask(later, 1.5 * frame["load"]), temp=frame["temp"] + 9 * later)
+    changed = frame.assign(
+        load=frame["load"].mask(later, 1.5 * frame["load"]), temp=frame["temp"] + 9 * later
+    )
     one, other = (
-        quick().cross_validation(data, n_windows=5, level=80).drop(columns="y").query("cutoff < '2024-01-20 03:00'")
+        quick()
+        .cross_validation(data, n_windows=5, level=80)
+        .drop(columns="y")
+        .query("cutoff < '2024-01-20 03:00'")
         for data in (frame, changed)
     )
     assert one["cutoff"].nunique() == 3
@@ -156,7 +173,15 @@ def test_a_backtest_cannot_see_ahead():
 
 def test_utilsforecast_agrees_on_the_scores():
     frame, scores = quick("ridge").backtest(wide(), n_windows=6, step_size=5, level=80)
-    assert list(frame) == ["unique_id", "ds", "cutoff", "y", "forecast", "forecast-lo-80", "forecast-hi-80"]
+    assert list(frame) == [
+        "unique_id",
+        "ds",
+        "cutoff",
+        "y",
+        "forecast",
+        "forecast-lo-80",
+        "forecast-hi-80",
+    ]
     theirs = {
         "mae": losses.mae(frame, ["forecast"]),
         "rmse": losses.rmse(frame, ["forecast"]),
@@ -164,7 +189,9 @@ def test_utilsforecast_agrees_on_the_scores():
     }
     for name, table in theirs.items():
         assert scores[name] == pytest.approx(table["forecast"].mean())
-    assert scores["smape"] == pytest.approx(200 * losses.smape(frame, ["forecast"])["forecast"].mean())
+    assert scores["smape"] == pytest.approx(
+        200 * losses.smape(frame, ["forecast"])["forecast"].mean()
+    )
     covered = losses.coverage(frame, ["forecast"], 80)["forecast"].mean()
     assert scores["coverage"]["80"] == pytest.approx(100 * covered)
 
@@ -176,4 +203,6 @@ def test_intervals_hold_in_quiet_and_in_noisy_hours():
     result = Forecaster(24, "ridge").cross_validation(frame[["time", "load"]], 80, level=[80, 95])
     for level in (80, 95):
         inside = result["y"].between(result[f"forecast-lo-{level}"], result[f"forecast-hi-{level}"])
-        assert_allclose(100 * inside.groupby(result["ds"].dt.hour.between(7, 18)).mean(), level, atol=5)
+        assert_allclose(
+            100 * inside.groupby(result["ds"].dt.hour.between(7, 18)).mean(), level, atol=5
+        )

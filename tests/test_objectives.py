@@ -45,8 +45,12 @@ def test_instance_and_temporal_losses():
     key, views = jax.random.key(1), RANDOM.normal(size=(2, 3, 5, 4))
     pooled = np.maximum(views[:, :, 0:4:2], views[:, :, 1:4:2])
     instance = temporal = 0
-    for (one, other), (windows, steps) in zip((views, pooled), mixup_orders(key, 3, 5), strict=True):
-        instance += np.mean([plain_info_nce(one[:, t], other[:, t], windows) for t in range(one.shape[1])])
+    for (one, other), (windows, steps) in zip(
+        (views, pooled), mixup_orders(key, 3, 5), strict=True
+    ):
+        instance += np.mean(
+            [plain_info_nce(one[:, t], other[:, t], windows) for t in range(one.shape[1])]
+        )
         temporal += np.mean([plain_info_nce(one[w], other[w], steps) for w in range(3)])
     found = jax.jit(tsfreq.auxiliary_losses)(key, *views)
     assert np.array(found) == pytest.approx([instance, temporal], rel=1e-4)

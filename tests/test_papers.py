@@ -24,11 +24,15 @@ def normal(*shape):
 def test_timeemb_equals_the_authors(reference):
     saved = reference("timeemb")
     names = {(name,): name for name in ("hour_bank", "weekday_bank", "filter_taps")}
-    names |= {("backbone", a, b): f"{a}_{b}" for a in ("hidden", "output") for b in ("kernel", "bias")}
+    names |= {
+        ("backbone", a, b): f"{a}_{b}" for a in ("hidden", "output") for b in ("kernel", "bias")
+    }
     params = traverse_util.unflatten_dict({path: saved[name] for path, name in names.items()})
     settings = tsfreq.TimeEmbSettings(hour_slots=24, weekday_bank=True, hidden=32)
     module = settings.build(tsfreq.Task(96, 48, 3))
-    inputs = tsfreq.Inputs.of(saved["x"].swapaxes(1, 2), hour=saved["hour"], weekday=saved["weekday"])
+    inputs = tsfreq.Inputs.of(
+        saved["x"].swapaxes(1, 2), hour=saved["hour"], weekday=saved["weekday"]
+    )
 
     def loss(params, inputs):
         forecast = module.apply({"params": params}, inputs)
@@ -49,14 +53,27 @@ def test_block_equals_the_authors(reference):
         return {"kernel": saved[f"{name}_kernel"], "bias": saved[f"{name}_bias"]}
 
     lengths = (96, 48, 24)
-    attention = {"query": linear("query"), "value": linear("value"), "output": linear("attention_out")}
+    attention = {
+        "query": linear("query"),
+        "value": linear("value"),
+        "output": linear("attention_out"),
+    }
     params = {"attention": attention | {"key": {"kernel": saved["key_kernel"]}}}
-    params |= {"output": linear("block_out"), "trend_0": linear("up_48_96"), "trend_1": linear("up_24_48")}
+    params |= {
+        "output": linear("block_out"),
+        "trend_0": linear("up_48_96"),
+        "trend_1": linear("up_24_48"),
+    }
     for scale, length in enumerate(lengths):
-        params |= {f"time_{scale}": linear(f"time_{length}"), f"filter_{scale}": saved[f"filter_{length}"]}
+        params |= {
+            f"time_{scale}": linear(f"time_{length}"),
+            f"filter_{scale}": saved[f"filter_{length}"],
+        }
     block = MixingBlock(tsfreq.FreqMixAttNetSettings().trend_of, heads=2)
     inputs = [saved[f"input_{length}"].transpose(2, 0, 1) for length in lengths]
-    for length, found in zip(lengths, jax.jit(block.apply)({"params": params}, inputs), strict=True):
+    for length, found in zip(
+        lengths, jax.jit(block.apply)({"params": params}, inputs), strict=True
+    ):
         assert_allclose(found.transpose(1, 2, 0), saved[f"output_{length}"], atol=2e-5)
 
 
@@ -109,7 +126,9 @@ def contrastive_terms(settings, task):
         inputs = tsfreq.Inputs.of(views.reshape(-1, *values.shape[1:]))
         encoding = module.encode(inputs._replace(seeds=jnp.uint32(inputs.series)))
         shown = module.represent(encoding)
-        return module.decode(inputs, encoding), module.contrast(key, shown.reshape(3, -1, *shown.shape[1:]))
+        return module.decode(inputs, encoding), module.contrast(
+            key, shown.reshape(3, -1, *shown.shape[1:])
+        )
 
     return lambda values: module.init_with_output(jax.random.key(0), values, method=terms)[0]
 
@@ -130,18 +149,25 @@ def test_every_variant_fits_any_lookback_and_horizon(lookback, horizon, switches
     function = contrastive_terms(settings, tsfreq.Task(lookback, horizon, 1))
     forecast, terms = jax.eval_shape(function, normal(2, 1, lookback))
     assert forecast.shape == (6, 1, horizon)
-    assert {name: term.shape for name, term in terms.items()} == dict.fromkeys(settings.contrast_weights, ())
+    assert {name: term.shape for name, term in terms.items()} == dict.fromkeys(
+        settings.contrast_weights, ()
+    )
 
 
 def test_loss_switches_remove_their_terms():
     assert set(tsfreq.FreqMixAttNetSettings(base_loss=False).contrast_weights) == {"pair1", "pair2"}
-    assert set(tsfreq.FreqMixAttNetSettings(pair_losses=False).contrast_weights) == {"instance", "temporal"}
+    assert set(tsfreq.FreqMixAttNetSettings(pair_losses=False).contrast_weights) == {
+        "instance",
+        "temporal",
+    }
 
 
 @pytest.mark.parametrize(("switch", "gone"), [("bank", "hour_bank"), ("filter", "filter_taps")])
 def test_timeemb_ablations_remove_their_part(switch, gone):
     whole, ablated = (
         set(jax.eval_shape(initialiser(settings, tsfreq.Task(24, 5, 2)), np.uint32(0)))
-        for settings in (tsfreq.TimeEmbSettings(hour_slots=24, **{switch: on}) for on in (True, False))
+        for settings in (
+            tsfreq.TimeEmbSettings(hour_slots=24, **{switch: on}) for on in (True, False)
+        )
     )
     assert whole - ablated == {gone}

@@ -89,7 +89,9 @@ WRITINGS = {
     "date and clock": csv(with_time(Date=TIME.date, Time=TIME.strftime("%H:%M"))),
     "date and hour": csv(with_time(day=TIME.date, HR=TIME.hour)),
     "parts": csv(with_time(Year=TIME.year, Month=TIME.month, Day=TIME.day, Hour=TIME.hour)),
-    "wavering clock": csv(with_time(time=CLEAN["time"] + pd.to_timedelta(np.arange(120) ** 2 % 7, "s"))),
+    "wavering clock": csv(
+        with_time(time=CLEAN["time"] + pd.to_timedelta(np.arange(120) ** 2 % 7, "s"))
+    ),
     "long": csv(long(CLEAN)),
     "long, renamed": csv(long(CLEAN).set_axis(["Meter", "When", "kW"], axis=1).iloc[:, ::-1]),
     "long, shuffled": csv(long(CLEAN).sample(frac=1, random_state=0)),
@@ -115,7 +117,9 @@ def test_frames_and_workbooks(tmp_path):
 
 
 def test_names_stay_text(read):
-    frame = read("unique_id,ds,y\n" + "".join(f"{n},{t},1.5\n" for n in ("007", "NA") for t in range(3)))
+    frame = read(
+        "unique_id,ds,y\n" + "".join(f"{n},{t},1.5\n" for n in ("007", "NA") for t in range(3))
+    )
     assert list(frame["unique_id"].unique()) == ["007", "NA"]
 
 
@@ -130,7 +134,10 @@ THOUSANDS = "date;y\n" + "".join(f"2024-01-{day};{day % 3 + 1}.{day}5\n" for day
         (MONTHS, "1 February 2024 or 2 January 2024.*--date_format '%d/%m/%Y' or '%m/%d/%Y'"),
         (THOUSANDS, "2.105 or 2105.*--decimal"),
         (csv(SENTINELS), "-9999 in 90 of its rows.*--missing"),
-        (csv().replace(str(CLEAN["load"][50]), "broken"), "Row 52 of the column 'load' holds 'broken'"),
+        (
+            csv().replace(str(CLEAN["load"][50]), "broken"),
+            "Row 52 of the column 'load' holds 'broken'",
+        ),
         (csv().replace(str(CLEAN["load"][50]), "inf"), "Row 52 of the column 'load' holds 'inf'"),
         (csv().replace("2024-03-12 05", "2204-03-12 05"), "2204-03-12 05:00:00 in row 55"),
         (csv().replace("2024-03-12 05", "2024-13-12 05"), "Row 55 .* not a date"),
@@ -158,7 +165,10 @@ def test_options_settle_what_is_ambiguous(read):
     assert read(THOUSANDS, decimal=".")["y"][0] == 2.105
     assert read(csv(SENTINELS), missing=-9999)["y"].min() > -20
     assert read_table(read(csv(SENTINELS), missing="none"))["y"].min() == -9999
-    assert read(csv().replace(str(CLEAN["load"][50]), "broken"), missing="broken")["y"].isna().sum() == 1
+    assert (
+        read(csv().replace(str(CLEAN["load"][50]), "broken"), missing="broken")["y"].isna().sum()
+        == 1
+    )
     assert_clean(read(csv().encode("cp850"), encoding="cp850"))
     daily = read(csv(), freq="D", target="LOAD")
     assert list(daily["y"]) == pytest.approx(list(CLEAN.resample("D", on="time")["load"].mean()))
@@ -176,13 +186,34 @@ def test_a_series_that_stopped_is_named(caplog):
     assert "Stopped long before the others, and forecast from their own end: 'load'" in caplog.text
 
 
-FREQUENCIES = ["s", "10s", "15min", "h", "6h", "D", "B", "W-WED", "2W", "MS", "ME", "BME", "QS", "QE", "YS", "YE"]
+FREQUENCIES = [
+    "s",
+    "10s",
+    "15min",
+    "h",
+    "6h",
+    "D",
+    "B",
+    "W-WED",
+    "2W",
+    "MS",
+    "ME",
+    "BME",
+    "QS",
+    "QE",
+    "YS",
+    "YE",
+]
 
 
 @pytest.mark.parametrize("freq", FREQUENCIES)
-@given(days=st.integers(0, 3000), zone=st.sampled_from([None, "Europe/Zurich"]), gap=st.integers(2, 25))
+@given(
+    days=st.integers(0, 3000), zone=st.sampled_from([None, "Europe/Zurich"]), gap=st.integers(2, 25)
+)
 def test_any_step_is_found_despite_a_gap_and_continued(freq, days, zone, gap):
-    times = pd.date_range(pd.Timestamp("2001-01-01") + pd.Timedelta(days=days), periods=50, freq=freq, tz=zone)
+    times = pd.date_range(
+        pd.Timestamp("2001-01-01") + pd.Timedelta(days=days), periods=50, freq=freq, tz=zone
+    )
     frame = pd.DataFrame({"ds": times[:30], "y": np.sin(np.arange(30))}).drop(index=gap)
     panel = as_panel(frame, TableOptions())
     assert list(panel.step.stamps(panel.times(np.zeros(50, int), np.arange(50)))) == list(times)

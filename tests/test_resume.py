@@ -49,10 +49,22 @@ def interrupt(cli, command, number=signal.SIGINT):
 
 
 def test_twenty_kills_change_no_result(tmp_path):
-    cache = {"JAX_COMPILATION_CACHE_DIR": "cache", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    cache = {
+        "JAX_COMPILATION_CACHE_DIR": "cache",
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
     script = Path(__file__).with_name("killer.py")
-    command = [sys.executable, script, *TRAIN.split(), "--averaging=0.9", "--epochs=9", "--patience=9"]
-    done = subprocess.run(command, cwd=tmp_path, env=os.environ | cache, capture_output=True, text=True)
+    command = [
+        sys.executable,
+        script,
+        *TRAIN.split(),
+        "--averaging=0.9",
+        "--epochs=9",
+        "--patience=9",
+    ]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | cache, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     whole, *resumed = map(outcome, done.stdout.splitlines())
     assert resumed and all(each == whole for each in resumed)
@@ -81,7 +93,9 @@ def test_a_folder_is_never_overwritten_unasked(cli):
     before = contents(".")
     for folder in ("done", "half"):
         assert "differs in 'seed'" in cli(f"{TRAIN} --out {folder} --seed 1", fails=True)
-        assert "differs in 'data'" in cli(f"{TRAIN.replace('table', 'other')} --out {folder}", fails=True)
+        assert "differs in 'data'" in cli(
+            f"{TRAIN.replace('table', 'other')} --out {folder}", fails=True
+        )
         assert "--overwrite" in cli(f"forecast table.csv --horizon 7 --save {folder}", fails=True)
     assert "other files" in cli(f"{TRAIN} --out notes --overwrite", fails=True)
     assert "is a file" in cli(f"{TRAIN} --out other.csv", fails=True)

@@ -15,10 +15,10 @@ from tsfreq.data.splits import forecasting_split
 from tsfreq.errors import TsfreqError
 from tsfreq.evaluation.fitted import Fitted
 from tsfreq.evaluation.intervals import checked_levels
-from tsfreq.selection.frames import forecast_frame
 from tsfreq.models.base import ModelSettings
 from tsfreq.models.timeemb import replace_banks
 from tsfreq.selection import backtest, fitting, runs
+from tsfreq.selection.frames import forecast_frame
 from tsfreq.selection.request import AUTO, Request
 from tsfreq.storage import folder as folders
 from tsfreq.storage.format import Saved, read_model
@@ -82,7 +82,7 @@ class Forecaster:
     def cross_validation(
         self, data: Data, n_windows: int = 1, step_size: int | None = None, level: Levels = None
     ) -> pd.DataFrame:
-        """The frame of `backtest`, which adds `cutoff` and `y`. `attrs["scores"]` has its scores."""
+        """The frame of `backtest`, which adds `cutoff` and `y`. Its scores are in `attrs`."""
         frame, scores = self.backtest(data, n_windows, step_size, level)
         frame.attrs["scores"] = scores
         return frame

@@ -64,6 +64,9 @@ def train(flags: Namespace) -> None:
     settings = {k: v for k, v in flags.settings.items() if k not in cluster.kinds()}
     forecaster = Forecaster(model=flags.model, **settings)
     panel = _read(flags.data, forecaster.table)
+    if cluster.coordinator:  # The hosts' libraries print to standard output, which is for results.
+        sys.stdout = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
     cluster.join()
     result = forecaster.train(panel, flags.out, flags.overwrite)
     if hosts.is_writer():

@@ -64,10 +64,15 @@ def parse(command: str, about: str, arguments: Sequence[str]) -> argparse.Namesp
     """The command's own flags as attributes, and in `settings` those settings that were given."""
     registry = flags.FlagValues()
     parser = _Parser(
-        prog=f"tsfreq {command}", description=about, allow_abbrev=False, inherited_absl_flags=registry
+        prog=f"tsfreq {command}",
+        description=about,
+        allow_abbrev=False,
+        inherited_absl_flags=registry,
     )
     own, kinds = _COMMANDS[command]
-    parser.usage = " ".join(["%(prog)s", *(_FLAGS[n]["metavar"] for n in own.split() if n[0] != "-"), "[flags]"])
+    parser.usage = " ".join(
+        ["%(prog)s", *(_FLAGS[n]["metavar"] for n in own.split() if n[0] != "-"), "[flags]"]
+    )
     for name in own.split():
         parser.add_argument(name.rstrip("!"), **_FLAGS[name])
     types: dict[str, tuple[type, ...]] = {}
@@ -88,9 +93,13 @@ def parse(command: str, about: str, arguments: Sequence[str]) -> argparse.Namesp
     return parsed
 
 
-def _add_settings(parser: _Parser, kind: type[Settings], types: dict[str, tuple[type, ...]]) -> None:
+def _add_settings(
+    parser: _Parser, kind: type[Settings], types: dict[str, tuple[type, ...]]
+) -> None:
     """Adds the fields that have no flag yet."""
-    group = parser.add_argument_group(getattr(kind, "name", None) or str(kind.__doc__).split(".")[0])
+    group = parser.add_argument_group(
+        getattr(kind, "name", None) or str(kind.__doc__).split(".")[0]
+    )
     for field in dataclasses.fields(kind):
         if field.name in types:
             continue
@@ -138,7 +147,8 @@ def _normalised(arguments: Sequence[str], types: dict[str, tuple[type, ...]]) ->
         elif name.startswith("no") and bool in types.get(name[2:].lstrip("_"), ()):
             yield f"--{name[2:].lstrip('_')}=false"
         elif bool in types.get(name, ()):
-            yield f"--{name}={waiting.pop() if waiting and waiting[-1].lower() in _TRUTHS else True}"
+            spelled = waiting and waiting[-1].lower() in _TRUTHS
+            yield f"--{name}={waiting.pop() if spelled else True}"
         elif name in types and waiting and not waiting[-1].startswith("--"):
             yield f"--{name}={waiting.pop()}"
         else:

@@ -70,7 +70,9 @@ def run(arguments: Sequence[str]) -> int:
         return _fail(str(error))
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        return _fail(f"{where}{error.strerror or error}. Check the path and the disk, and run it again.")
+        return _fail(
+            f"{where}{error.strerror or error}. Check the path and the disk, and run it again."
+        )
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):
             raise

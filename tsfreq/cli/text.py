@@ -56,7 +56,9 @@ def inspection(found: Mapping[str, Any]) -> str:
     table = pd.DataFrame(found["series"])
     periods = ", ".join(map(str, found["periods"])) or "none found"
     lines = [f"Read {found['summary']}.", *found["notes"]]
-    lines.append(f"Strongest periods, in steps: {periods}. Seasonal naive repeats {found['season']}.")
+    lines.append(
+        f"Strongest periods, in steps: {periods}. Seasonal naive repeats {found['season']}."
+    )
     lines.append(table.head(_SERIES_SHOWN).to_string(index=False, float_format=_number, na_rep="-"))
     if len(table) > _SERIES_SHOWN:
         lines.append(f"... and {len(table) - _SERIES_SHOWN:,} more series. --json lists them all.")

@@ -155,7 +155,7 @@ class Panel:
         """A SHA-256 of all that a model could learn from."""
         digest = hashlib.sha256(repr((self.names, self.step)).encode())
         for array in (self.values, self.lengths, self.starts):
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         if self.covariates is not None:
             digest.update(pd.util.hash_pandas_object(self.covariates.columns).to_numpy())
         return digest.hexdigest()

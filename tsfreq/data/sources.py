@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ from tsfreq.data.panel import Panel
 from tsfreq.data.reading.options import TableOptions
 from tsfreq.errors import TsfreqError, unknown
 
-Data = pd.DataFrame | pd.Series | Panel | str | os.PathLike
+Data: TypeAlias = pd.DataFrame | pd.Series | Panel | str | os.PathLike
 _READ_WITH = "tsfreq_options"
 
 

@@ -94,7 +94,9 @@ class Step:
     def _local(self, times: Times) -> Times:
         if not self.in_utc:
             return times
-        return as_times(self.stamps(times.ravel()).tz_localize(None).to_numpy()).reshape(times.shape)
+        return as_times(self.stamps(times.ravel()).tz_localize(None).to_numpy()).reshape(
+            times.shape
+        )
 
     def stamps(self, times: Times) -> pd.Index:
         """Times as users see them."""

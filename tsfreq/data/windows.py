@@ -64,11 +64,11 @@ class Sequences(NamedTuple):
         return self.seen[at + horizon] - self.seen[at]
 
     def around(self, rows: Int[np.ndarray, "series 6"], before: int, after: int) -> Self:
-        """Only the inputs of one window for each series. Their size does not depend on the data's."""
+        """The inputs of one window for each series, at a size that is the same for any data."""
         spans = (self.locate(rows)[:, None] + np.arange(-before, after)).ravel()
         starts = np.arange(len(rows), dtype=np.int32) * (before + after) + before - rows[:, ORIGIN]
         covariates = None if self.covariates is None else self.covariates[spans]
-        return self._make((self.inputs[spans], None, None, covariates, starts, self.ids))
+        return type(self)(self.inputs[spans], None, None, covariates, starts, self.ids)
 
     def past(self, rows: Int[np.ndarray, "row 6"], lookback: int) -> Float[np.ndarray, "row time"]:
         return sliding_window_view(self.inputs, lookback)[self.locate(rows) - lookback]

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from tsfreq.data.panel import Panel, PerSeries, ranges
+from tsfreq.data.panel import Panel, PerSeries
+from tsfreq.data.phase import phase_shifts
 from tsfreq.data.scaling import Scaling, Statistic
 from tsfreq.data.splits import scoring_split
 from tsfreq.data.step import Times
@@ -73,7 +74,7 @@ class Fitted:
         """As much of each series' end as a forecast reads, from an observed value on."""
         reach = max(self.lookback, volatility_spans(self.season)[1])
         firsts = np.maximum(panel.lengths - reach, 0)
-        for series in np.flatnonzero(np.isnan(panel.values[panel.offsets + firsts])):
+        for series in np.flatnonzero(np.isnan(panel.values[panel.offsets + firsts])).tolist():
             firsts[series] = np.flatnonzero(~np.isnan(panel.series(series)[: firsts[series]]))[-1]
         return panel.cut(firsts, panel.lengths) if firsts.any() else panel
 
@@ -91,7 +92,10 @@ class Fitted:
         ids = np.arange(len(known))
         if panel.names != known:
             places = _places(panel.names, known)
-            ids, absent = np.flatnonzero(places >= 0), [known[i] for i in np.flatnonzero(places < 0)]
+            ids, absent = (
+                np.flatnonzero(places >= 0),
+                [known[i] for i in np.flatnonzero(places < 0)],
+            )
             strangers = np.delete(np.array(panel.names, object), places[ids]).tolist()
             problems = [f"the model does not know {listing(strangers)}"] * bool(strangers)
             problems += [f"the data lacks {listing(absent)}"] * bool(absent)
@@ -129,7 +133,9 @@ class Fitted:
         forecast = forecast * deviation + self.scaling.mean[owners]
         if not np.isfinite(forecast).all():
             wild = dict.fromkeys(panel.names[i] for i in series[~np.isfinite(forecast).all(axis=1)])
-            raise TsfreqError(f"{listing(wild)} is far outside what the model learned. Fit it anew.")
+            raise TsfreqError(
+                f"{listing(wild)} is far outside what the model learned. Fit it anew."
+            )
 
         lowest = self.lowest[ids]
         constant = (lowest == self.highest[ids])[series]
@@ -137,7 +143,9 @@ class Fitted:
             changed = np.abs(panel.values - np.repeat(lowest, panel.lengths)) > 0
             constant &= _first(panel, changed)[series] >= rows[:, ORIGIN]
             forecast[constant] = lowest[series[constant], None]
-        positive = (lowest >= 0)[series] & (_first(panel, panel.values < 0)[series] >= rows[:, ORIGIN])
+        positive = (lowest >= 0)[series] & (
+            _first(panel, panel.values < 0)[series] >= rows[:, ORIGIN]
+        )
         floor = np.where(positive & (not self.allow_negative), 0, -np.inf)[:, None]
 
         forecast, bounds = np.maximum(forecast, floor), {}
@@ -173,7 +181,7 @@ class Fitted:
     def lay_out(self, panel: Panel, ids: PerSeries, windows: Windows, known: PerSeries) -> Resident:
         """Scales the panel, and puts the windows' clocks in phase using the `known` first rows."""
         if self.profile is not None:
-            shifts = _phase_shifts(panel.head(known), self.profile[ids])
+            shifts = phase_shifts(panel.head(known), self.profile[ids])
             windows.index[:, CLOCK.start] += shifts[windows.index[:, SERIES]].astype(np.int32)
         reach = max(self.lookback, self.season)
         return Resident(Sequences.of(panel, self.scaling, ids, reach, self.horizon))
@@ -191,32 +199,3 @@ def _first(panel: Panel, flags: np.ndarray) -> PerSeries:
     """The position of each series' first flagged point, or its length or more if it has none."""
     flagged = np.append(np.flatnonzero(flags), len(flags))
     return flagged[np.searchsorted(flagged, panel.offsets)] - panel.offsets
-
-
-def seasonal_profile(panel: Panel, season: int) -> Float[np.ndarray, "series phase"] | None:
-    """Each series' mean at each phase of the season, less its level, if it has no timestamps.
-
-    Row numbers start anew in every file, so a later file's phase is found by matching this.
-    """
-    if panel.step.unit != "count" or season == 1:
-        return None
-    firsts = np.maximum(panel.lengths - 16 * season, 0)
-    recent = panel.cut(firsts, panel.lengths)
-    ticks = recent.step.clock(recent.times(recent.owners, ranges(0, recent.lengths)))[:, 0]
-    observed = ~np.isnan(recent.values)
-    cells, size = (recent.owners * season + ticks % season)[observed], len(panel.names) * season
-    counts = np.bincount(cells, minlength=size).reshape(-1, season)
-    sums = np.bincount(cells, recent.values[observed], size).reshape(-1, season)
-    level = sums.sum(axis=1, keepdims=True) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    profile = (sums - counts * level) / np.maximum(counts, 1)
-    return profile / np.maximum(np.linalg.norm(profile, axis=1, keepdims=True), 1e-300)
-
-
-def _phase_shifts(panel: Panel, learned: Float[np.ndarray, "series phase"]) -> PerSeries:
-    """The steps to add to each series' row numbers for its season to match the learned one."""
-    season = learned.shape[1]
-    spectra = np.fft.rfft(learned) * np.fft.rfft(seasonal_profile(panel, season)).conj()  # type: ignore[arg-type]
-    agreement = np.fft.irfft(spectra, season)
-    if panel.aligned:
-        agreement[:] = agreement.sum(axis=0)
-    return agreement.argmax(axis=1)

@@ -1,9 +1,9 @@
 """Prediction intervals, calibrated on held-out errors (split conformal prediction).
 
 An error's expected size is the series' recent volatility at that phase of the season, times
-factors for the series, the step and the time of day. A factor stays near 1 until enough errors speak for it, so sparse groups are
-pooled. An interval is the forecast, plus and minus that size times a quantile of the held-out
-errors measured in the same way.
+factors for the series, the step and the time of day. A factor stays near 1 until enough errors
+speak for it, so sparse groups are pooled. An interval is the forecast, plus and minus that size
+times a quantile of the held-out errors measured in the same way.
 """
 
 import dataclasses
@@ -67,14 +67,16 @@ class Situation(NamedTuple):
         return cls(sequences.ids[rows[:, SERIES]], volatility, slots)
 
     def pick(self, rows: np.ndarray) -> Self:
-        return self._make(field[rows] for field in self)
+        return type(self)(*(field[rows] for field in self))
 
 
 def _changes_by_phase(
     values: np.ndarray, season: int, firsts: np.ndarray, stops: np.ndarray, phases: np.ndarray
 ) -> Float[np.ndarray, "row phase"]:
     """`seasonal_changes`, over only the points that lie whole seasons before `stop + phase`."""
-    changes = np.pad(np.abs(values[season:] - values[:-season]), (2 * season, -len(values) % season))
+    changes = np.pad(
+        np.abs(values[season:] - values[:-season]), (2 * season, -len(values) % season)
+    )
     by_season = np.stack([np.nan_to_num(changes), ~np.isnan(changes)]).reshape(2, -1, season)
     totals = by_season.cumsum(axis=1, dtype=np.float64).reshape(2, -1)
     lasts = stops[:, None] + phases
@@ -108,7 +110,7 @@ class Calibration:
         targets = targets[:, None] + np.arange(errors.shape[1])
         worth = len(np.unique(targets)) / targets.size
 
-        def factors(chosen: np.ndarray) -> Self:
+        def factors(chosen: np.ndarray) -> Any:
             return cls(*_factors(sizes[chosen], situation.pick(chosen), series, worth), np.ones(0))
 
         halves = [(early, ~early), (~early, early)] if early.any() else [(~early, ~early)]

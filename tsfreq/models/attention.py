@@ -47,7 +47,9 @@ class Attention(nn.Module):
         def project(name: str, features: Features) -> Heads:
             bound = math.sqrt(1.5 / width)  # Glorot's, for the three projections side by side.
             linear = Linear(width, leading=True, bound=bound, use_bias=name != "key", name=name)
-            return linear(features).reshape(self.heads, -1, *features.shape[1:]).transpose(2, 0, 1, 3)
+            return (
+                linear(features).reshape(self.heads, -1, *features.shape[1:]).transpose(2, 0, 1, 3)
+            )
 
         queries = project("query", asking) / math.sqrt(width // self.heads)
         keys, values = project("key", answering), project("value", answering)

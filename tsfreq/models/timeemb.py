@@ -1,6 +1,7 @@
 """TimeEmb (Xia et al. 2025): a learned static spectrum, and a filter on the dynamic rest."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import ClassVar, Self
 
 import flax.linen as nn
@@ -115,7 +116,7 @@ class TimeEmb(nn.Module):
 def replace_banks(params: Params, how: str, seed: int = 0) -> Params:
     """The paper's ablations of a trained model: `zeros`, the `mean` over slots, or `random`."""
     random = np.random.default_rng(seed)
-    replacements = {
+    replacements: dict[str, Callable[[np.ndarray], np.ndarray]] = {
         "zeros": np.zeros_like,
         "mean": lambda bank: np.broadcast_to(bank.mean(axis=0), bank.shape),
         "random": lambda bank: random.standard_normal(bank.shape, np.float32),

@@ -87,7 +87,9 @@ def pair_loss(
     """A capped triplet hinge on the summed squared distance between unit-norm steps."""
 
     def hinge(*views: Float[Array, "step feature"]) -> Scalar:
-        anchor, near, far = (v * jax.lax.rsqrt((v**2).sum(-1, keepdims=True) + 1e-12) for v in views)
+        anchor, near, far = (
+            v * jax.lax.rsqrt((v**2).sum(-1, keepdims=True) + 1e-12) for v in views
+        )
         return jnp.clip(((anchor - near) ** 2 - (anchor - far) ** 2).sum() + MARGIN, 0, CAP)
 
     return mean(hinge, anchor, near, far)

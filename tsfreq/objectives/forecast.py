@@ -44,11 +44,13 @@ class ForecastLoss:
         }
         return {name: terms[name]() for name in self.weights}
 
+    def weighted(self, terms: dict[str, Float[Array, " *window"]]) -> Float[Array, " *window"]:
+        return jnp.asarray(sum(weight * terms[name] for name, weight in self.weights.items()))
+
     def __call__(
         self, forecast: Float[Array, "*window step"], targets: Float[Array, "*window step"]
     ) -> Float[Array, ""]:
-        sums = self.sums(forecast, targets)
-        total = sum(weight * sums[name].sum() for name, weight in self.weights.items())
+        total = self.weighted(self.sums(forecast, targets)).sum()
         return total / jnp.maximum(jnp.sum(~jnp.isnan(targets)), 1)
 
     def _bin_counts(self, horizon: int) -> Float[np.ndarray, " bin"]:
@@ -59,5 +61,7 @@ class ForecastLoss:
         return np.full(len(bins), horizon / len(bins))
 
 
-def _weighted_sum(values: Float[Array, "*window n"], weights: np.ndarray) -> Float[Array, " *window"]:
+def _weighted_sum(
+    values: Float[Array, "*window n"], weights: np.ndarray
+) -> Float[Array, " *window"]:
     return jnp.matmul(values, jnp.asarray(weights, values.dtype), precision="highest")

@@ -24,7 +24,9 @@ def explain(forecaster: Forecaster, data: Data, folder: str | os.PathLike) -> li
     panel, ids = forecaster.match(data)
     paths = []
     if panel.covariates is None:
-        paths.append(canvas.save(plot_forecast(panel, forecaster.predict(panel)), folder / "forecast.png"))
+        paths.append(
+            canvas.save(plot_forecast(panel, forecaster.predict(panel)), folder / "forecast.png")
+        )
     for number, member in enumerate(fitted.members, 1):
         found = internals(fitted, member, panel, ids)
         prefix = f"{number}-{member.settings.name}-" * (len(fitted.members) > 1)
@@ -44,7 +46,9 @@ def _spectrum(member: Member, found: Internals, series: int) -> Pictures:
         return
     figure, axes = canvas.panels(1, 1, 8, 3.5)
     for name, colour in (("static", canvas.ORANGE), ("dynamic", canvas.BLUE)):
-        axes[0, 0].plot(_amplitudes(found.sown[name][0][:, 0]).mean(axis=0), color=colour, label=name)
+        axes[0, 0].plot(
+            _amplitudes(found.sown[name][0][:, 0]).mean(axis=0), color=colour, label=name
+        )
     axes[0, 0].set(title="The static part and the dynamic remainder", xlabel="cycles per lookback")
     axes[0, 0].set_ylabel("mean amplitude")
     axes[0, 0].legend(frameon=False)
@@ -90,7 +94,9 @@ def _disentangling(member: Member, found: Internals, series: int) -> Pictures:
     embed = TSNE(perplexity=min(30, len(static) / 4), max_iter=500, random_state=0).fit_transform
     stages = {"Windows (t-SNE)": static + dynamic, "Less their static part": dynamic}
     for each, (title, windows) in zip(axes.flat, stages.items(), strict=True):
-        points = each.scatter(*embed(windows).T, c=found.hours, cmap="twilight", s=12, vmin=0, vmax=24)
+        points = each.scatter(
+            *embed(windows).T, c=found.hours, cmap="twilight", s=12, vmin=0, vmax=24
+        )
         each.set(title=title, xticks=[], yticks=[])
     figure.colorbar(points, label="hour of the first forecast step")
     yield "disentangling", figure

@@ -30,7 +30,9 @@ def plot_forecast(
     names = list(groups.groups)
     places = {name: place for place, name in enumerate(panel.names)}
     if strangers := [name for name in names if name not in places]:
-        raise TsfreqError(f"The history lacks {listing(strangers)}. Give the data that was forecast.")
+        raise TsfreqError(
+            f"The history lacks {listing(strangers)}. Give the data that was forecast."
+        )
     title = None
     if len(names) > _MOST_PANELS:
         by_size = groups["forecast"].mean().abs().sort_values(ascending=False).index
@@ -39,7 +41,9 @@ def plot_forecast(
 
     columns = 1 if len(names) <= 4 else 2 if len(names) <= 8 else 3
     height = 3.6 if len(names) == 1 else 2.1
-    figure, axes = canvas.panels(-(-len(names) // columns), columns, (10, 6, 4.8)[columns - 1], height)
+    figure, axes = canvas.panels(
+        -(-len(names) // columns), columns, (10, 6, 4.8)[columns - 1], height
+    )
     for each, name in zip(axes.flat, names, strict=False):
         _draw(each, panel, places[name], groups.get_group(name))
     for each in axes.flat[len(names) :]:
@@ -61,10 +65,20 @@ def _wall_clock(stamps: Any) -> np.ndarray:
 def _draw(axes: Axes, panel: Panel, series: int, forecast: pd.DataFrame) -> None:
     length = panel.lengths[series]
     shown = np.arange(max(0, length - max(3 * len(forecast), 72)), length)
-    past, ahead = _wall_clock(panel.step.stamps(panel.times(series, shown))), _wall_clock(forecast["ds"])
+    past, ahead = (
+        _wall_clock(panel.step.stamps(panel.times(series, shown))),
+        _wall_clock(forecast["ds"]),
+    )
     axes.plot(past, panel.series(series)[shown], color=canvas.GREY, linewidth=1, label="history")
     marker = "o" if len(forecast) < 4 else None
-    axes.plot(ahead, forecast["forecast"], color=canvas.BLUE, marker=marker, linewidth=1.3, label="forecast")
+    axes.plot(
+        ahead,
+        forecast["forecast"],
+        color=canvas.BLUE,
+        marker=marker,
+        linewidth=1.3,
+        label="forecast",
+    )
     levels = [name.removeprefix("forecast-lo-") for name in forecast if "-lo-" in name]
     for number, level in enumerate(levels):
         bounds = forecast[f"forecast-lo-{level}"], forecast[f"forecast-hi-{level}"]

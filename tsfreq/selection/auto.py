@@ -54,7 +54,8 @@ def candidates(request: Request, panel: Panel, split: Split, calendar: Calendar)
 
     training = TrainingSettings.own(request.choices)
     chosen = dict.fromkeys(
-        (settings.for_calendar(calendar), lookbacks[length]) for settings, length in _SIMPLE + learned
+        (settings.for_calendar(calendar), lookbacks[length])
+        for settings, length in _SIMPLE + learned
     )
     seasons = {1, calendar.season, calendar.week or 1}
     for season in sorted(seasons):

@@ -65,7 +65,9 @@ def run(
     scores["coverage"] = {f"{k:g}": coverage(*v, actual) for k, v in prediction.bounds.items()}
     for name, season in (("naive", 1), ("seasonal_naive", fitted.season)):
         members = [seasonal_naive(season, horizon, len(panel.names))]
-        baseline = dataclasses.replace(fitted, members=members).predict(panel, ids, origins, (), runtime)
+        baseline = dataclasses.replace(fitted, members=members).predict(
+            panel, ids, origins, (), runtime
+        )
         scores[name] = backtest_scores(baseline.forecast, actual, naive_error)
     scores |= {"model": request.name, "windows": plan.windows, "season": fitted.season}
     scores["chosen"] = str(fitted)

@@ -8,10 +8,11 @@ import numpy as np
 
 from tsfreq.data.calendar import Calendar
 from tsfreq.data.panel import Panel
+from tsfreq.data.phase import seasonal_profile
 from tsfreq.data.splits import Split, rows_to_train
 from tsfreq.data.windows import ORIGIN, SERIES, Windows
 from tsfreq.errors import TsfreqError
-from tsfreq.evaluation.fitted import Fitted, seasonal_profile
+from tsfreq.evaluation.fitted import Fitted
 from tsfreq.evaluation.intervals import Calibration, Situation
 from tsfreq.evaluation.scores import streamed_scores
 from tsfreq.selection import auto, weights
@@ -37,7 +38,7 @@ def fit(
 
     Checkpoints go to `folder`, and training resumes from any that are there.
     """
-    horizon, calendar = request.fit.horizon, Calendar.of(panel.head(split.train))
+    calendar = Calendar.of(panel.head(split.train))
     if request.model == AUTO:
         _require_rows(request, panel, split)
         candidates = auto.candidates(request, panel, split, calendar)
@@ -86,7 +87,9 @@ def _require_rows(request: Request, panel: Panel, split: Split) -> None:
     if split.train.max() < needed:
         asked = f"A horizon of {horizon}" + (f" with a lookback of {lookback}" if lookback else "")
         held = panel.lengths.max() - split.train.max()
-        found = f"{split.train.max()} of the {panel.lengths.max()} train" if held else split.train.max()
+        found = (
+            f"{split.train.max()} of the {panel.lengths.max()} train" if held else split.train.max()
+        )
         raise TsfreqError(
             f"{asked} needs {needed} rows to train on, and found {found}. "
             f"Give more rows, or a shorter --{'lookback or --' * bool(lookback)}horizon."
@@ -114,7 +117,9 @@ def _calibrate(study: Study, members: list[Member]) -> tuple[Calibration | None,
     rows = windows.rows
     forecast = forecast_all(members, study.data, windows, study.runtime)
     errors = sequences.future(rows, horizon) - forecast
-    errors[rows[:, ORIGIN, None] + np.arange(horizon) >= study.split.validation[rows[:, [SERIES]]]] = np.nan
+    errors[
+        rows[:, ORIGIN, None] + np.arange(horizon) >= study.split.validation[rows[:, [SERIES]]]
+    ] = np.nan
     situation = Situation.of(panel, sequences, rows, study.calendar.season, horizon)
     calibration = Calibration.fit(errors, situation, rows[:, ORIGIN], len(panel.names))
     return calibration, _beside_baseline(study, windows, forecast) if held_out else None

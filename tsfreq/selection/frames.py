@@ -20,7 +20,10 @@ def forecast_frame(
     columns = {"unique_id": panel.ids(series), "ds": panel.step.stamps(times.ravel())}
     if actual is not None:
         cutoffs = panel.times(rows[:, SERIES], rows[:, ORIGIN] - 1)
-        columns |= {"cutoff": panel.step.stamps(cutoffs.repeat(horizon)), "y": actual[order].ravel()}
+        columns |= {
+            "cutoff": panel.step.stamps(cutoffs.repeat(horizon)),
+            "y": actual[order].ravel(),
+        }
     columns["forecast"] = prediction.forecast[order].ravel()
     for level, (lower, upper) in prediction.bounds.items():
         columns[f"forecast-lo-{level:g}"] = lower[order].ravel()

@@ -51,7 +51,9 @@ class Request:
         for name in choices.keys() - {name for settings in accepted for name in settings.kinds()}:
             owners = [model for model, kind in MODELS.items() if name in kind.kinds()]
             if owners or name in AutoSettings.kinds() | TrainingSettings.kinds():
-                remedy = f"Drop it, or choose --model {' or '.join(owners)}." if owners else "Drop it."
+                remedy = (
+                    f"Drop it, or choose --model {' or '.join(owners)}." if owners else "Drop it."
+                )
                 raise TsfreqError(f"{request.name} has no setting --{name}. {remedy}")
             raise unknown("setting", name, [key for kind in accepted for key in kind.kinds()])
         return request

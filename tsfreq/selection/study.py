@@ -159,7 +159,9 @@ class Study:
         rows, sequences = windows.rows, self.data.host
         at = sequences.locate(rows)
         informed = sequences.informed(at, task.lookback)
-        predictor = functools.partial(Predictor, data=self.data, runtime=self.runtime, rows=len(rows))
+        predictor = functools.partial(
+            Predictor, data=self.data, runtime=self.runtime, rows=len(rows)
+        )
         model = predictor(settings, task)
         if candidate.as_published and isinstance(settings, GradientSettings):
             count, loss = sequences.observed(at, self.horizon).sum(), settings.stopping_loss

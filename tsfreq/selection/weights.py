@@ -26,13 +26,17 @@ Errors = Float[np.ndarray, "row step"]
 
 def blend(study: Study, members: list[Member]) -> tuple[list[Member], list[dict[str, Any]]]:
     """The members that get a weight, and each candidate's score and weight for the report."""
-    windows = study.held_out(min(m.task.lookback for m in members), _MOST_ERRORS // study.horizon, False)
+    windows = study.held_out(
+        min(m.task.lookback for m in members), _MOST_ERRORS // study.horizon, False
+    )
     scores: list[float | None] = [None] * len(members)
     if len(windows):
         rows = windows.rows
         targets = study.data.host.future(rows, study.horizon)
         baseline, *errors = (
-            np.nan_to_num(forecast_all([member], study.data, windows, study.runtime) - targets).astype("f4")
+            np.nan_to_num(
+                forecast_all([member], study.data, windows, study.runtime) - targets
+            ).astype("f4")
             for member in [study.baseline, *members]
         )
         series, train = rows[:, SERIES], study.split.train
@@ -53,7 +57,10 @@ def blend(study: Study, members: list[Member]) -> tuple[list[Member], list[dict[
 
 
 def choose_weights(
-    errors: list[Errors], baseline: Errors, series: Int[np.ndarray, " row"], blocks: Int[np.ndarray, " row"]
+    errors: list[Errors],
+    baseline: Errors,
+    series: Int[np.ndarray, " row"],
+    blocks: Int[np.ndarray, " row"],
 ) -> tuple[Float[np.ndarray, " candidate"], Float[np.ndarray, " candidate"]]:
     """Each candidate's weight, and its own error relative to the baseline's."""
     picked, cells = np.zeros(len(errors)), []

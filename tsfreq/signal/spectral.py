@@ -43,7 +43,9 @@ def mix_bands(
     return keep * spectrum + (1 - keep) * (padded[..., :-2] + padded[..., 2:]) / 2
 
 
-def cosine_series(spectrum: Float[Array, "*window bin"], length: int) -> Float[Array, "*window time"]:
+def cosine_series(
+    spectrum: Float[Array, "*window bin"], length: int
+) -> Float[Array, "*window time"]:
     """The orthonormal inverse real FFT of a spectrum that has no imaginary part."""
     waves = np.fft.irfft(np.eye(spectrum.shape[-1]), length, norm="ortho")
     return exact_matmul(spectrum, jnp.asarray(waves, spectrum.dtype))

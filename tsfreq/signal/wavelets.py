@@ -76,9 +76,7 @@ def _trend_operator(length: int, wavelet: str, levels: int) -> Float[np.ndarray,
         return np.asarray(jax.jit(trend)(impulses))
 
 
-def moving_average(
-    values: Float[Array, "*window time"], span: int
-) -> Float[Array, "*window time"]:
+def moving_average(values: Float[Array, "*window time"], span: int) -> Float[Array, "*window time"]:
     """A centred mean over `span` steps, with the first and last values repeated outwards."""
     length = values.shape[-1]
     impulses = np.pad(np.eye(length), [(0, 0), (span // 2, (span - 1) // 2)], mode="edge")

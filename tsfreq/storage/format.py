@@ -79,7 +79,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise _damaged(folder, f"{MANIFEST} cannot be read") from error
     if version > FORMAT:
         raise TsfreqError(
-            f"{folder} is in format {version}, and this tsfreq reads up to {FORMAT}. Upgrade tsfreq."
+            f"{folder} is in format {version}, and this version reads {FORMAT}. Upgrade tsfreq."
         )
     if document.pop("checksum", None) != checksum(document):
         raise _damaged(folder, f"{MANIFEST} does not match its checksum")

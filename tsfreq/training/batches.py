@@ -41,7 +41,9 @@ def gather_inputs(
     )
 
 
-def gather_targets(sequences: Sequences, items: Items, task: Task) -> Float[Array, "item lane step"]:
+def gather_targets(
+    sequences: Sequences, items: Items, task: Task
+) -> Float[Array, "item lane step"]:
     return _slices(sequences.targets, sequences.locate(items), task.horizon)
 
 

@@ -49,17 +49,19 @@ def digest_of(arrays: Arrays) -> str:
 
 @contextlib.contextmanager
 def _orbax() -> Iterator[Any]:
-    """Orbax, set to work in this process alone: every host holds all of the state."""
-    from orbax.checkpoint import v1 as orbax  # Slow to import, and a forecast may not need it.
+    """An Orbax checkpointer that works in this process alone: every host holds all of the state.
 
-    context = orbax.Context()
-    context.multiprocessing.primary_host = jax.process_index()
-    context.multiprocessing.active_processes = {jax.process_index()}
+    Orbax's v1 `save` waits for all hosts whatever it is told, so this is the earlier API.
+    """
+    import orbax.checkpoint as orbax  # Slow to import, and a forecast may not need it.
+
+    host = jax.process_index()
+    alone = orbax.options.MultiprocessingOptions(primary_host=host, active_processes={host})
+    handler = orbax.PyTreeCheckpointHandler(multiprocessing_options=alone)
     disabled = logging.root.manager.disable
     logging.disable(logging.ERROR)  # It logs a traceback for each error that it also raises.
     try:
-        with context:
-            yield orbax
+        yield orbax.Checkpointer(handler, multiprocessing_options=alone)
     finally:
         logging.disable(disabled)
 
@@ -73,13 +75,15 @@ def save_arrays(path: Path, arrays: Arrays) -> None:
             orbax.save(partial / "orbax", {**arrays, "checksum": checksum})
         except ValueError as error:  # TensorStore reports a failed write this way.
             raise OSError(None, str(error).partition(" [")[0][-120:]) from error
+        for marker in partial.rglob("commit_success.txt"):
+            marker.write_text("")  # Orbax puts the absolute path there, and models get shared.
 
 
 def load_arrays(path: Path) -> dict[str, np.ndarray]:
     """Reads what `save_arrays` wrote. Raises `ValueError` if it is damaged in any way."""
     try:
         with _orbax() as orbax:
-            arrays = {k: np.asarray(v) for k, v in orbax.load(path.resolve() / "orbax").items()}
+            arrays = {k: np.asarray(v) for k, v in orbax.restore(path.resolve() / "orbax").items()}
         checksum = arrays.pop("checksum").tobytes().hex()
     except Exception as error:  # Orbax and TensorStore raise many kinds, the base class included.
         raise ValueError(f"{path.name} cannot be read") from error

@@ -109,7 +109,7 @@ class BatchGradient:
                 total = (encoding * view.cotangents).sum()
             sums = loss.sums(forecast, gather_targets(sequences, chunk.items, self.task))
             terms = {name: (sums[name] * chunk.weights).sum() for name in sums}
-            return total + sum(loss.weights[name] * terms[name] for name in terms), terms
+            return total + loss.weighted(terms), terms
 
         def add_chunk(total: Any, chunk: tuple[Work, Array]) -> tuple[Any, None]:
             addend = jax.grad(chunk_loss, has_aux=True)(params, *chunk)

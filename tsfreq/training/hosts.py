@@ -30,7 +30,9 @@ class Cluster(Settings):
         if not self.coordinator or self.processes is None or self.process_id is None:
             raise TsfreqError("Several hosts need --coordinator, --processes and --process_id.")
         if self.process_id >= self.processes or not self.coordinator.rpartition(":")[2].isdigit():
-            raise TsfreqError("Give --coordinator as HOST:PORT, and a --process_id below --processes.")
+            raise TsfreqError(
+                "Give --coordinator as HOST:PORT, and a --process_id below --processes."
+            )
         jax.config.update("jax_enable_preemption_service", False)  # It would take over SIGTERM.
         jax.distributed.initialize(
             self.coordinator,

@@ -81,7 +81,7 @@ def _compiled(settings: ModelSettings, task: Task, mesh: Mesh, loss: ForecastLos
         if loss is None:
             return forecast.reshape(-1, task.horizon)
         sums = loss.sums(forecast, gather_targets(sequences, items, task))
-        return sum(weight * sums[name] for name, weight in loss.weights.items()).ravel()
+        return loss.weighted(sums).ravel()
 
     divided = PartitionSpec(AXIS)
     sharded = jax.shard_map(run, mesh=mesh, in_specs=every, out_specs=divided, check_vma=False)

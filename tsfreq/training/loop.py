@@ -71,7 +71,9 @@ class Trainer:
 
         Without `validate`, all epochs run and the last is kept.
         """
-        training = self.training.updated({"batch_size": min(self.training.batch_size, len(windows))})
+        training = self.training.updated(
+            {"batch_size": min(self.training.batch_size, len(windows))}
+        )
         stepper = Stepper.of(self.settings, self.task, training, windows.group, self.runtime)
         steps = training.steps_per_epoch or len(windows) // training.batch_size
         checkpoints = Checkpoints(folder) if folder else None
@@ -148,14 +150,18 @@ class Trainer:
         progress: Progress,
     ) -> State:
         count = len(batches)
-        block = np.zeros((self._steps_per_call(stepper, batches.shape[1]), *batches.shape[1:]), "i4")
+        block = np.zeros(
+            (self._steps_per_call(stepper, batches.shape[1]), *batches.shape[1:]), "i4"
+        )
         block[:count] = batches
         rate = np.float32(self.training.rate(len(progress.epochs)))
         state, log = compiled_steps(stepper)(
             state, self.data.on(stepper.mesh), block, np.int32(count), rate, np.uint32(self.seed)
         )
         terms: dict[str, Any] = {name: np.asarray(log[name], np.float64)[:count] for name in log}
-        terms["loss"] = sum(weight * terms[name] for name, weight in stepper.gradient.weights.items())
+        terms["loss"] = sum(
+            weight * terms[name] for name, weight in stepper.gradient.weights.items()
+        )
         self._require_finite(terms["loss"].sum(), progress)
         for name, values in terms.items():
             progress.sums[name] = progress.sums.get(name, 0.0) + float(values.sum())

@@ -12,11 +12,11 @@ from tsfreq.data.reading.numbers import BLANKS, as_text
 from tsfreq.data.step import DAY, as_times
 from tsfreq.errors import TsfreqError
 
-_CLOCK = (
-    r"\d{1,2}(?:[:h]\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[ap]\.?m\.?)?|\.\d\d\.\d\d|\s*[ap]\.?m\.?)"
-)
+_CLOCK = r"\d{1,2}(?:[:h]\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[ap]\.?m\.?)?|\.\d\d\.\d\d|\s*[ap]\.?m\.?)"
 _ZONE = r"z|utc|gmt|(?:utc|gmt)?[+-]\d\d(?::?\d\d)?"
-_STAMP = rf"^(?P<date>.*?)(?:(?:[\s_,t]+| at )(?P<clock>{_CLOCK}|\d\d\.\d\d)\s*(?P<zone>{_ZONE})?)?$"
+_STAMP = (
+    rf"^(?P<date>.*?)(?:(?:[\s_,t]+| at )(?P<clock>{_CLOCK}|\d\d\.\d\d)\s*(?P<zone>{_ZONE})?)?$"
+)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     r"'?(\d{4}[-/.年]\d{1,2}[-/.月]\d{1,2}|\d{1,2}[-/.] ?\d{1,2}[-/.] ?(\d{4}|\d\d)(?![\d.])"
@@ -56,7 +56,9 @@ def read_dates(column: pd.Series, date_format: str | None) -> pd.DatetimeIndex:
     text = as_text(column)
     if not date_format:
         try:
-            return pd.DatetimeIndex(pc.cast(text, pa.timestamp("us")).to_numpy(zero_copy_only=False))
+            return pd.DatetimeIndex(
+                pc.cast(text, pa.timestamp("us")).to_numpy(zero_copy_only=False)
+            )
         except pa.ArrowInvalid:
             pass
     text = pc.utf8_trim(pc.utf8_lower(text), " \t\u00a0'")
@@ -98,7 +100,9 @@ def _as_given(column: pd.Series, text: Any, date_format: str) -> pd.DatetimeInde
             texts.str.upper(), format=date_format, errors="coerce", utc="%z" in date_format
         )
     except (ValueError, re.error) as error:
-        raise TsfreqError(f"--date_format {date_format} is not valid. Write it as %d/%m/%Y.") from error
+        raise TsfreqError(
+            f"--date_format {date_format} is not valid. Write it as %d/%m/%Y."
+        ) from error
     if (bad := (parsed.isna() & texts.notna()).to_numpy()).any():
         raise _unreadable(column, bad[codes], f"is not a {date_format} date. Correct either.")
     return pd.DatetimeIndex(parsed)[codes]
@@ -121,7 +125,9 @@ def _days(column: pd.Series, dates: Any, within_day: bool) -> pd.DatetimeIndex:
         raise _unreadable(column, failures[best][codes], remedy)
 
     # A wrong reading scatters the dates over the calendar, so it makes no regular series.
-    density = {form: _density(readings[form], within_day) for form in formats if not failures[form].any()}
+    density = {
+        form: _density(readings[form], within_day) for form in formats if not failures[form].any()
+    }
     first, *others = [form for form in density if density[form] > 0.7 * max(density.values())]
     for other in others:
         if (differs := (readings[first] != readings[other]) & texts.notna()).any():
@@ -138,7 +144,11 @@ def _days(column: pd.Series, dates: Any, within_day: bool) -> pd.DatetimeIndex:
 def _density(days: pd.Series, within_day: bool) -> float:
     """The share of the span that the dates fill, at their usual distance."""
     gaps = np.diff(np.unique(as_times(days.dropna().to_numpy())))
-    return min(1.0, float((DAY if within_day else np.median(gaps)) / gaps.mean())) if len(gaps) else 1.0
+    return (
+        min(1.0, float((DAY if within_day else np.median(gaps)) / gaps.mean()))
+        if len(gaps)
+        else 1.0
+    )
 
 
 def _clocks(column: pd.Series, clocks: Any) -> pd.TimedeltaIndex:

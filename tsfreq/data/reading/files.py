@@ -87,9 +87,9 @@ def _decoded(content: bytes, encoding: str | None, path: Path) -> str:
 
 
 def _parquet(content: bytes) -> Cells:
-    import pyarrow.parquet
+    from pyarrow import parquet
 
-    file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
+    file = parquet.ParquetFile(pa.BufferReader(content))
     refuse_past("The number of rows", file.metadata.num_rows, MAX_POINTS)
     cells = file.metadata.num_rows * file.metadata.num_columns
     refuse_past("The number of cells", cells, 4 * MAX_POINTS)
@@ -187,7 +187,9 @@ def _rows(text: str, delimiter: str, width: int, first_row: int) -> pd.DataFrame
                     f"Row {number} has {len(row)} cells, and the table has {width} columns. "
                     f"Put quotes around any cell that holds {delimiter!r}."
                 )
-        padded = [dict(zip(names, (c or None for c in row), strict=False)) for row in ragged.values()]
+        padded = [
+            dict(zip(names, (c or None for c in row), strict=False)) for row in ragged.values()
+        ]
         order = np.argsort(np.append(np.delete(numbers, np.array([*ragged]) - 1), [*ragged]))
         table = pa.concat_tables([table, pa.Table.from_pylist(padded, table.schema)]).take(order)
     return table.to_pandas(use_threads=False).set_axis(numbers)

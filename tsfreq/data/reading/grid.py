@@ -30,7 +30,9 @@ class Rows(NamedTuple):
 
     def take(self, order: np.ndarray) -> "Rows":
         known = None if self.covariates is None else self.covariates.iloc[order]
-        return Rows(self.runs[order], self.stamps[order], self.values[:, order], known, self.lines[order])
+        return Rows(
+            self.runs[order], self.stamps[order], self.values[:, order], known, self.lines[order]
+        )
 
 
 def raw_times(stamps: pd.Index) -> Times:
@@ -59,7 +61,9 @@ def to_grid(rows: Rows, names: Sequence[str], freq: str | None, like: Step | Non
         positions, starts, between = positions_on(step, times, firsts, counts, binned)
         _refuse_irregular(rows, step, positions, between, firsts, counts, names)
         spans = positions[firsts + counts - 1] + 1
-        refuse_past(f"At a step of {step}, the number of points", int(spans.sum()) * len(values), MAX_POINTS)
+        refuse_past(
+            f"At a step of {step}, the number of points", int(spans.sum()) * len(values), MAX_POINTS
+        )
         places = positions + np.repeat(offsets_of(spans), counts)
         values, known, repeats = _placed(rows, places, int(spans.sum()), binned)
         if repeats:
@@ -74,11 +78,18 @@ def to_grid(rows: Rows, names: Sequence[str], freq: str | None, like: Step | Non
         offsets = np.tile(offsets_of(spans), columns)
         covariates = Covariates(known.reset_index(drop=True), offsets, np.tile(spans, columns))
     lengths, starts = np.tile(spans, columns), np.tile(starts, columns)
-    return Panel(tuple(names), values.ravel(), lengths, starts, step, covariates, notes=tuple(notes))
+    return Panel(
+        tuple(names), values.ravel(), lengths, starts, step, covariates, notes=tuple(notes)
+    )
 
 
 def _step(
-    stamps: pd.Index, times: Times, gaps: Times, changes: np.ndarray, freq: str | None, like: Step | None
+    stamps: pd.Index,
+    times: Times,
+    gaps: Times,
+    changes: np.ndarray,
+    freq: str | None,
+    like: Step | None,
 ) -> tuple[Step, Times, bool]:
     """The step, the times as that step counts them, and whether rows are finer than the step."""
     counted, zone = not isinstance(stamps, pd.DatetimeIndex), None
@@ -134,7 +145,7 @@ def _refuse_irregular(
     shortest = np.minimum.reduceat(np.where(jumps > 0, jumps, MAX_POINTS), firsts)
     if len(coarse := np.flatnonzero((shortest > 1) & (shortest < MAX_POINTS) & (counts > 20))):
         raise TsfreqError(
-            f"{listing(names[run] for run in coarse)} has a longer step than the {step} of the "
+            f"{listing(names[run] for run in coarse.tolist())} has a longer step than the {step} of the "
             "rest. Forecast it apart, or give a --freq that suits all."
         )
 
@@ -177,11 +188,15 @@ def trimmed(panel: Panel) -> Panel:
         if not len(kept := np.flatnonzero(end > begin)):
             raise TsfreqError(f"There are no values in {listing(panel.names)}. Check --target.")
         if len(kept) < len(end):
-            notes.append(f"Left out as empty: {listing(np.array(panel.names, object)[end == begin])}.")
+            notes.append(
+                f"Left out as empty: {listing(np.array(panel.names, object)[end == begin])}."
+            )
         firsts, lasts = observed[begin[kept]], observed[end[kept] - 1]
         panel = panel.cut(firsts - panel.offsets[kept], lasts + 1 - panel.offsets[kept], kept)
         if inside := len(panel.values) - len(observed):
-            notes.append(f"{inside:,} missing values are filled from the past as input, and never scored.")
+            notes.append(
+                f"{inside:,} missing values are filled from the past as input, and never scored."
+            )
     ends = panel.step.ordinal(panel.ends) // panel.step.size
     early = ends < np.quantile(ends, 0.5, method="higher") - max(12, np.median(panel.lengths) // 50)
     if early.any() and panel.step.unit != "count":

@@ -93,7 +93,9 @@ def find_header(rows: Rows) -> Header:
 
 def _refuse_transposed(names: Sequence[str]) -> None:
     if len(names) > 4 and 2 * sum(map(is_date, names[:20])) > len(names[:20]):
-        raise TsfreqError("The column names are dates. Transpose the table, so that time runs down.")
+        raise TsfreqError(
+            "The column names are dates. Transpose the table, so that time runs down."
+        )
 
 
 def _is_words(row: Sequence[str]) -> bool:
@@ -102,7 +104,9 @@ def _is_words(row: Sequence[str]) -> bool:
 
 def _lacks_key(row: Sequence[str], key: int) -> bool:
     cells = [cell for cell in row if not is_blank(cell)]
-    return is_blank(_cell(row, key)) and all(map(_is_value, cells)) and (bool(cells) or len(row) == 1)
+    return (
+        is_blank(_cell(row, key)) and all(map(_is_value, cells)) and (bool(cells) or len(row) == 1)
+    )
 
 
 def _is_units(row: Sequence[str], above: Sequence[str], key: int) -> bool:

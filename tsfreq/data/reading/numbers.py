@@ -71,7 +71,9 @@ def read_numbers(
             values[number] = _parsed(text, marks[name], missing, name, frame.index)
     else:
         values = frame.to_numpy(np.float64, na_value=np.nan).T
-    if codes := [float(code) for code in missing if re.fullmatch(r"[-+]?(inf|\d+\.?\d*(e.?\d+)?)", code)]:
+    if codes := [
+        float(code) for code in missing if re.fullmatch(r"[-+]?(inf|\d+\.?\d*(e.?\d+)?)", code)
+    ]:
         values = np.where(np.isin(values, codes), np.nan, values)
     if np.fmax.reduce(np.abs(values), axis=None, initial=0) > _LARGEST:
         column, row = np.argwhere(np.abs(values) > _LARGEST)[0]
@@ -160,7 +162,9 @@ def _stray(name: str, row: int, cell: str) -> TsfreqError:
     )
 
 
-def refuse_codes(values: Float[np.ndarray, " point"], lengths: np.ndarray, names: Sequence[str]) -> None:
+def refuse_codes(
+    values: Float[np.ndarray, " point"], lengths: np.ndarray, names: Sequence[str]
+) -> None:
     """Raises if one value recurs far outside the rest of a series, as -9999 does."""
     if (gaps := np.isnan(values)).any():
         lengths = np.add.reduceat(~gaps, offsets_of(lengths), dtype=np.int64)
@@ -176,12 +180,12 @@ def refuse_codes(values: Float[np.ndarray, " point"], lengths: np.ndarray, names
     abrupt = np.maximum.reduceat(jumps, firsts) > 0.8 * (highest - lowest)
     for extremes in (lowest, highest):
         known = np.array([bool(_CODE.fullmatch(f"{value:.10g}")) for value in extremes.tolist()])
-        for series in np.flatnonzero((abrupt | known) & (extremes != 0) & (lengths > 0)):
+        for series in np.flatnonzero((abrupt | known) & (extremes != 0) & (lengths > 0)).tolist():
             own, code = values[firsts[series] :][: lengths[series]], extremes[series]
             if _is_code(own, code, known[series]):
                 raise TsfreqError(
-                    f"{names[series]!r} holds {code:.10g} in {(own == code).sum()} of its rows, far "
-                    f"outside its other values. If that means 'missing', add --missing={code:.10g}"
+                    f"{names[series]!r} holds {code:.10g} in {(own == code).sum()} of its rows, "
+                    f"far from the others. If that means 'missing', add --missing={code:.10g}"
                     "; if it is real, add --missing=none."
                 )
 

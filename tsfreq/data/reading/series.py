@@ -48,7 +48,11 @@ def id_columns(frame: pd.DataFrame, names: Sequence[str], times: Times | None) -
                 return [name]
             column = frame[name]
             numbers_rows = name.lower() == "id" and column.is_unique
-            if not numbers_rows and _is_label(column) and (times is None or _regular(frame, [name], times)):
+            if (
+                not numbers_rows
+                and _is_label(column)
+                and (times is None or _regular(frame, [name], times))
+            ):
                 return [name]
     if times is None or (np.diff(times) > 0).all():
         return []

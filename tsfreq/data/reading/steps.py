@@ -35,7 +35,9 @@ def named_step(freq: str, times: Times, counted: bool) -> Step:
     spelled = re.sub(r"[A-Z]+$", lambda unit: _OLD_ALIASES.get(unit[0], unit[0]), freq.strip())
     try:
         offset = pd.tseries.frequencies.to_offset(re.sub("(?<![a-z])d$", "D", spelled))
-        kind = re.fullmatch(rf"(B|Business)?({'|'.join(_MONTHS)})(Begin|End)", type(offset).__name__)
+        kind = re.fullmatch(
+            rf"(B|Business)?({'|'.join(_MONTHS)})(Begin|End)", type(offset).__name__
+        )
         if offset.n < 1:
             raise ValueError(freq)
         if kind:
@@ -49,7 +51,7 @@ def named_step(freq: str, times: Times, counted: bool) -> Step:
         return Step("microsecond", max(size, 1))
     except ValueError as error:
         raise TsfreqError(
-            f"--freq {freq} is not a regular step. Use one such as 30s, 15min, h, D, B, W, MS or YS."
+            f"--freq {freq} is not a regular step. Try 30s, 15min, h, D, B, W, MS or YS."
         ) from error
 
 
@@ -57,7 +59,9 @@ def inferred_step(times: Times, gaps: Times, counted: bool, like: Step | None) -
     """The step that most `gaps` between successive times show. A tie goes to `like`."""
     if not len(gaps):
         if like is None and not counted:
-            raise TsfreqError("One timestamp does not show the time step. Give more rows, or --freq.")
+            raise TsfreqError(
+                "One timestamp does not show the time step. Give more rows, or --freq."
+            )
         return dataclasses.replace(like, zone=None) if like else Step("count", 1)
     size = mode(gaps)
     if counted:
@@ -114,8 +118,14 @@ def positions_on(
         starts = dataclasses.replace(step, size=1).advance(heads, back)
     else:
         monday = 4 * DAY * (size % WEEK == 0)
-        phases = np.full(len(firsts), monday) if binned else _phases(ordinals % size, firsts, counts, size)
-        numbers, rest = np.divmod(ordinals - np.repeat(phases, counts) + size // 2 * (not binned), size)
+        phases = (
+            np.full(len(firsts), monday)
+            if binned
+            else _phases(ordinals % size, firsts, counts, size)
+        )
+        numbers, rest = np.divmod(
+            ordinals - np.repeat(phases, counts) + size // 2 * (not binned), size
+        )
         between = np.abs(rest - size // 2) > size // 4
         starts = numbers[firsts] * size + phases
     return numbers - np.repeat(numbers[firsts], counts), starts, between & (not binned)
@@ -124,9 +134,13 @@ def positions_on(
 def _phases(rests: np.ndarray, firsts: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
     """Where in its step each run's rows usually lie."""
     phases = rests[firsts + counts - 1]
-    for run in np.flatnonzero(np.minimum.reduceat(rests, firsts) < np.maximum.reduceat(rests, firsts)):
+    for run in np.flatnonzero(
+        np.minimum.reduceat(rests, firsts) < np.maximum.reduceat(rests, firsts)
+    ):
         own = rests[firsts[run] :][: counts[run]]
         phases[run] = mode(own)
-        if (own == phases[run]).mean() < 0.5 and (np.minimum(own, size - own) < size / 4).mean() > 0.9:
+        if (own == phases[run]).mean() < 0.5 and (
+            np.minimum(own, size - own) < size / 4
+        ).mean() > 0.9:
             phases[run] = 0
     return phases

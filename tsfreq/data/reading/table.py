@@ -25,8 +25,12 @@ def to_panel(cells: Cells, given: TableOptions, hints: TableOptions, like: Panel
     columns = frame.columns.tolist()
     roles = {role: _named(columns, given, hints, role) for role in _ROLES}
     taken = [name for names in roles.values() for name in names or ()]
-    if twice := [name for name in set(taken) if len(taken) > len(set(taken)) and taken.count(name) > 1]:
-        raise TsfreqError(f"{listing(twice)} is named twice among --{', --'.join(_ROLES)}. Name it once.")
+    if twice := [
+        name for name in set(taken) if len(taken) > len(set(taken)) and taken.count(name) > 1
+    ]:
+        raise TsfreqError(
+            f"{listing(twice)} is named twice among --{', --'.join(_ROLES)}. Name it once."
+        )
     free = _without(columns, taken)
 
     time = roles["time"] if roles["time"] is not None else timestamps.time_columns(frame, free)
@@ -41,19 +45,23 @@ def to_panel(cells: Cells, given: TableOptions, hints: TableOptions, like: Panel
         notes.append("There is no time column, so the rows are taken in order.")
 
     missing = _listed(hints.missing)
-    targets = roles["target"] or _number_columns(frame, _without(free, ids), bool(ids), missing, notes)
+    targets = roles["target"] or _number_columns(
+        frame, _without(free, ids), bool(ids), missing, notes
+    )
     refuse_past("The number of series", len(labels) * len(targets), MAX_SERIES)
     refuse_past("The number of values", len(frame) * len(targets), MAX_POINTS)
     values = numbers.read_numbers(frame[targets], missing, hints.decimal, cells.delimiter)
     if not roles["target"] and len(targets) > 1:
         targets, values = _without_calendar(targets, values, notes)
-    covariates = _covariates(cells._replace(frame=frame), roles["covariates"], missing, hints.decimal)
+    covariates = _covariates(
+        cells._replace(frame=frame), roles["covariates"], missing, hints.decimal
+    )
 
     names = targets if not ids else labels
     if ids and len(targets) > 1:
         names = [f"{label}/{target}" for target in targets for label in labels]
     rows = grid.Rows(runs, stamps, values, covariates, frame.index)
-    panel = grid.to_grid(rows, names, hints.freq, like and like.step)
+    panel = grid.to_grid(rows, names, hints.freq, like.step if like else None)
     if "none" not in missing:
         numbers.refuse_codes(panel.values, panel.lengths, panel.names)
     numbered = bool(ids) and len(ids) == len(targets) == 1 and frame[ids[0]].dtype.kind in "iu"
@@ -63,7 +71,9 @@ def to_panel(cells: Cells, given: TableOptions, hints: TableOptions, like: Panel
         return panel
     read_as = f"time in {listing(time)}" if time else "no time column"
     read_as += f", series named by {listing(ids)}" * bool(ids) + f", values in {listing(targets)}"
-    shuffled = bool(ids) and (np.diff(grid.raw_times(stamps)) < 0).mean() > 0.3 + len(labels) / len(runs)
+    shuffled = bool(ids) and (np.diff(grid.raw_times(stamps)) < 0).mean() > 0.3 + len(labels) / len(
+        runs
+    )
     return _in_name_order(dataclasses.replace(panel, read_as=read_as), shuffled)
 
 
@@ -78,7 +88,9 @@ def _without(names: Sequence[str], others: Sequence[str]) -> list[str]:
     return [name for name in names if name not in excluded]
 
 
-def _named(columns: list[str], given: TableOptions, hints: TableOptions, role: str) -> list[str] | None:
+def _named(
+    columns: list[str], given: TableOptions, hints: TableOptions, role: str
+) -> list[str] | None:
     """The columns that an option names, in any letter case; None if they are to be worked out."""
     option = getattr(hints, role)
     if option is None:
@@ -91,7 +103,9 @@ def _named(columns: list[str], given: TableOptions, hints: TableOptions, role: s
     if None not in found:
         return [str(name) for name in found]
     # A frame from `read_table` has had the time, id and target options applied already.
-    if getattr(given, role) is None or (role != "covariates" and columns[:3] == ["unique_id", "ds", "y"]):
+    if getattr(given, role) is None or (
+        role != "covariates" and columns[:3] == ["unique_id", "ds", "y"]
+    ):
         return None
     raise unknown(f"--{role} column", wanted[found.index(None)], columns)
 
@@ -123,7 +137,11 @@ def _empty(frame: pd.DataFrame) -> np.ndarray:
     empty = np.ones(len(frame), bool)
     for _, column in frame.items():
         cells = column[empty]
-        blank = cells.isna() if cells.dtype.kind != "O" else cells.astype("str").fillna("").str.strip() == ""
+        blank = (
+            cells.isna()
+            if cells.dtype.kind != "O"
+            else cells.astype("str").fillna("").str.strip() == ""
+        )
         empty[empty] = blank.to_numpy()
         if not empty.any():
             break
@@ -184,7 +202,9 @@ def _covariates(
     if not names:
         return None
     frame = cells.frame
-    numeric = [n for n in names if frame[n].dtype.kind == "b" or numbers.holds_numbers(frame[n], missing)]
+    numeric = [
+        n for n in names if frame[n].dtype.kind == "b" or numbers.holds_numbers(frame[n], missing)
+    ]
     values = numbers.read_numbers(frame[numeric], missing, decimal, cells.delimiter)
     if numeric and "none" not in missing:
         numbers.refuse_codes(values.ravel(), np.full(len(numeric), len(frame)), numeric)
@@ -198,7 +218,9 @@ def _covariates(
 
 def _in_name_order(panel: Panel, shuffled: bool) -> Panel:
     """Models see the series by name, so that their order in the table changes no forecast."""
-    order = np.array(sorted(range(len(panel.names)), key=lambda n: series.natural_key(panel.names[n])))
+    order = np.array(
+        sorted(range(len(panel.names)), key=lambda n: series.natural_key(panel.names[n]))
+    )
     if (order == np.arange(len(order))).all():
         return panel
     return dataclasses.replace(panel.select(order), ranks=None if shuffled else order)

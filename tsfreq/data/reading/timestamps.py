@@ -92,7 +92,9 @@ def time_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
         return [parts[part] for part in ("year", coarse, "day") if part in parts] + clocks
     day = day or next((name for name in titled if _is_time(frame[name], name in clocks)), None)
     if day is not None:
-        has_clock = any(re.search(r"(?!00:00:00)\b\d\d?:\d\d(:|$| )", s[8:]) for s in _shown(frame[day]))
+        has_clock = any(
+            re.search(r"(?!00:00:00)\b\d\d?:\d\d(:|$| )", s[8:]) for s in _shown(frame[day])
+        )
         return [day] if has_clock or not (day in dated or "dat" in day.lower()) else [day, *clocks]
     for name in near[:2] + list(parts.values()):
         numbered = len(names) > 1 and holds_numbers(frame[name]) and len(frame) > 2
@@ -112,7 +114,9 @@ def _shown(column: pd.Series) -> list[str]:
 
 
 def _counts(name: str, column: pd.Series) -> bool:
-    return is_counter(name, pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan))
+    return is_counter(
+        name, pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    )
 
 
 def _is_time(column: pd.Series, is_clock: bool) -> bool:
@@ -141,7 +145,9 @@ def read_times(frame: pd.DataFrame, names: Sequence[str], date_format: str | Non
     for name in names:
         column, part = frame[name], part_named(name)
         if _holds_clocks(column):
-            clock += pd.TimedeltaIndex(column) if column.dtype.kind == "m" else dates.read_clocks(column)
+            clock += (
+                pd.TimedeltaIndex(column) if column.dtype.kind == "m" else dates.read_clocks(column)
+            )
         elif day is None and (holds_dates(column) or "dat" in name.lower()):
             day = _single(column, date_format)
         elif part and part != "other":
@@ -180,7 +186,9 @@ def _part_values(column: pd.Series, part: str) -> np.ndarray:
 def _assembled(parts: dict[str, np.ndarray], rows: pd.Index) -> pd.DatetimeIndex:
     year = parts["year"]
     if np.nanmin(year) < 1000:
-        raise TsfreqError(f"The year {np.nanmin(year):g} is not written in full. Correct it, or --time.")
+        raise TsfreqError(
+            f"The year {np.nanmin(year):g} is not written in full. Correct it, or --time."
+        )
     month = parts.get("month", 3 * parts.get("quarter", 1) - 2)
     fields = pd.DataFrame({"year": year, "month": month, "day": parts.get("day", 1)})
     days = pd.DatetimeIndex(pd.to_datetime(fields, errors="coerce"))

@@ -136,7 +136,10 @@ class FreqMixAttNet(nn.Module):
         else:
             self.embed = self.embed_coarsest = PlainConvolution(width)  # type: ignore[assignment]
         switches = settings.cross_attention, settings.attention_dropout, settings.band_mixing
-        self.block = [MixingBlock(settings.trend_of, settings.heads, *switches) for _ in range(settings.blocks)]
+        self.block = [
+            MixingBlock(settings.trend_of, settings.heads, *switches)
+            for _ in range(settings.blocks)
+        ]
         self.predictor = [Linear(task.horizon) for _ in self.lengths]
         self.projection = self.param("projection", uniform(width**-0.5), (width,))
         self.offset = self.param("offset", uniform(width**-0.5), ())
@@ -160,7 +163,9 @@ class FreqMixAttNet(nn.Module):
                 features = dropout(features, self.settings.dropout, each, layer=scale)
             scales.append(features)
         for number, block in enumerate(self.block):
-            scales = block(scales, None if seeds is None else fold(seeds, self.settings.width + number))
+            scales = block(
+                scales, None if seeds is None else fold(seeds, self.settings.width + number)
+            )
         encoding = jnp.concatenate(scales, axis=-1).swapaxes(0, 1)
         return encoding.reshape(*inputs.series.shape, *encoding.shape[1:])
 
