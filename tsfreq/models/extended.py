@@ -174,5 +174,9 @@ class Extended(nn.Module):
             features += [jnp.float32(clock.weekday == day) for day in range(7)]
         features = [jnp.broadcast_to(each[:, None], inputs.series.shape) for each in features]
         if settings.by_level:
-            features += [norm.mean[..., 0], jnp.log(norm.deviation[..., 0] + 0.05)]
+            # Bounded, so that a series far from its training range is not pushed further.
+            features += [
+                jnp.clip(norm.mean[..., 0], -3, 3),
+                jnp.log(jnp.clip(norm.deviation[..., 0] + 0.05, max=3)),
+            ]
         return features

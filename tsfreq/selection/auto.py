@@ -18,6 +18,8 @@ from tsfreq.training.settings import TrainingSettings
 
 _LONGEST_SHORT, _LONGEST_LONG = 432, 720
 _ROWS_FOR_A_NETWORK = 1000  # Training rows, over all series.
+# From fewer horizons than this, what a level foretells does not carry from one period to the next.
+_HORIZONS_FOR_A_LEVEL = 100
 
 _NETWORK = ExtendedSettings()
 # A window's level helps where a series returns to its mean, and misleads where it drifts.
@@ -51,6 +53,9 @@ def candidates(request: Request, panel: Panel, split: Split, calendar: Calendar)
     validated = (split.train < split.validation).any()
     if np.sum(split.train) < _ROWS_FOR_A_NETWORK or not validated:
         learned = [(_LINEAR, "short")]
+
+    if np.median(split.train) < _HORIZONS_FOR_A_LEVEL * horizon:
+        learned = [(each.updated({"by_level": False}), length) for each, length in learned]
 
     training = TrainingSettings.own(request.choices)
     chosen = dict.fromkeys(

@@ -135,7 +135,7 @@ _FIELDS: dict[str, Any] = {
 
 
 def _describe_member(member: Member) -> dict[str, Any]:
-    entries = {name: value for name, value in vars(member).items() if name != "params"}
+    entries = {name: getattr(member, name) for name in ("settings", "task", "weight", "record")}
     return {"model": member.settings.name, **entries}
 
 

@@ -1,6 +1,7 @@
 """A fitted model is a list of weighted members, usually one."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -25,6 +26,10 @@ class Member:
     weight: float = 1.0
     record: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
+    @functools.cached_property
+    def resident(self) -> Resident[Params]:
+        return Resident(self.params)
+
     def __str__(self) -> str:
         return self.settings.label(self.task)
 
@@ -44,7 +49,7 @@ def forecasts(
     for first in range(0, len(windows), size):
         rows = windows[first : first + size].rows
         parts = (
-            member.weight * predictor.forecast(member.params, rows).astype(np.float64)
+            member.weight * predictor.forecast(member.resident, rows).astype(np.float64)
             for member, predictor in zip(members, predictors, strict=True)
         )
         yield rows, sum(parts, np.zeros(()))

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import jax
 import numpy as np
@@ -15,21 +15,25 @@ from tsfreq.objectives.forecast import ForecastLoss
 from tsfreq.training.batches import Items, gather_inputs, gather_targets, lanes_of
 from tsfreq.training.devices import AXIS, Runtime, Share, replicate
 
+Tree = TypeVar("Tree")
 _CALLS_AHEAD = 16  # Calls in flight before their results are fetched.
 _LIGHTER_THAN_TRAINING = 16  # A forward pass must be this much larger to repay more devices.
 
 
-class Resident:
-    """Sequences on the host, with one copy on each set of devices that has asked for them."""
+class Resident(Generic[Tree]):
+    """Arrays on the host, with one copy on each set of devices that has asked for them."""
 
-    def __init__(self, sequences: Sequences) -> None:
-        self.host = sequences
-        self._copies: dict[Mesh, Sequences] = {}
+    def __init__(self, host: Tree) -> None:
+        self.host = host
+        self._copies: dict[Mesh, Tree] = {}
 
-    def on(self, mesh: Mesh) -> Sequences:
+    def on(self, mesh: Mesh) -> Tree:
         if mesh not in self._copies:
             self._copies[mesh] = replicate(self.host, mesh)
         return self._copies[mesh]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"host": self.host, "_copies": {}}
 
 
 class Predictor:
@@ -43,29 +47,30 @@ class Predictor:
         items = max(1, rows // self._lanes)
         self._mesh = runtime.mesh(rows * settings.activations(task) // _LIGHTER_THAN_TRAINING)
         self._size = min(chunk, -(-items // self._mesh.size)) * self._mesh.size
-        self._sequences = data.on(self._mesh)
+        # For a single call, the call's own transfer is quicker.
+        once = items <= self._size and jax.process_count() == 1
+        self._sequences = data.host if once else data.on(self._mesh)
         self._compiled = functools.partial(_compiled, settings, task, self._mesh)
 
     def forecast(
-        self, params: Params, rows: Int[np.ndarray, "row 6"]
+        self, params: Resident[Params], rows: Int[np.ndarray, "row 6"]
     ) -> Float[np.ndarray, "row step"]:
         """The standardised forecast for each row."""
-        return np.concatenate(list(self._run(params, rows, None)))[: len(rows)]
+        return np.concatenate(list(self._run(params.on(self._mesh), rows, None)))[: len(rows)]
 
     def losses(
         self, params: Params, windows: Windows, loss: ForecastLoss
     ) -> Float[np.ndarray, " row"]:
         """Each row's loss, summed over its horizon. The forecasts never leave the device."""
-        rows = windows.rows
+        rows, params = windows.rows, replicate(params, self._mesh)
         return np.concatenate(list(self._run(params, rows, loss)), dtype=np.float64)[: len(rows)]
 
     def _run(
         self, params: Params, rows: np.ndarray, loss: ForecastLoss | None
     ) -> Iterator[np.ndarray]:
-        function, params = self._compiled(loss), replicate(params, self._mesh)
+        function = self._compiled(loss)
         items = rows.reshape(-1, self._lanes, 6)
-        items = np.pad(items, [(0, -len(items) % self._size), (0, 0), (0, 0)])
-        calls = items.reshape(-1, self._size, self._lanes, 6)
+        calls = np.resize(items, (-(-len(items) // self._size), self._size, self._lanes, 6))
         for first in range(0, len(calls), _CALLS_AHEAD):
             ahead = calls[first : first + _CALLS_AHEAD]
             yield from map(np.asarray, [function(params, self._sequences, call) for call in ahead])

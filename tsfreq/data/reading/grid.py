@@ -145,8 +145,8 @@ def _refuse_irregular(
     shortest = np.minimum.reduceat(np.where(jumps > 0, jumps, MAX_POINTS), firsts)
     if len(coarse := np.flatnonzero((shortest > 1) & (shortest < MAX_POINTS) & (counts > 20))):
         raise TsfreqError(
-            f"{listing(names[run] for run in coarse.tolist())} has a longer step than the {step} of the "
-            "rest. Forecast it apart, or give a --freq that suits all."
+            f"{listing(names[run] for run in coarse.tolist())} has a longer step than the {step} "
+            "of the rest. Forecast it apart, or give a --freq that suits all."
         )
 
 

@@ -22,7 +22,8 @@ _LARGEST = 1e150  # Its square is still finite.
 _SPACES = "\\s\u00a0\u202f\u2009"
 _DECORATION = f"[{_SPACES}$€£¥₹%\"='’+]"
 _NUMBER = re.compile(r"\(?[-−–]?[.,]?\d[\d.,]*([eE]-?\d+)?[-)]?")
-_CODE = re.compile(r"-9{2,}(\.\d+)?|9{3,}(\.9+)?|-?8{4,}|-3276[78]|65535|32767")
+_NINES = [float("9" * digits + end) for digits in range(3, 10) for end in ("", ".9", ".99")]
+_CODES = [*_NINES, *(-code for code in _NINES), -99, -99.9, -99.99, -999.25, -32768, 32767, 65535]
 
 
 def is_blank(cell: str) -> bool:
@@ -179,7 +180,7 @@ def refuse_codes(
     jumps[firsts] = 0
     abrupt = np.maximum.reduceat(jumps, firsts) > 0.8 * (highest - lowest)
     for extremes in (lowest, highest):
-        known = np.array([bool(_CODE.fullmatch(f"{value:.10g}")) for value in extremes.tolist()])
+        known = np.isin(extremes, _CODES)
         for series in np.flatnonzero((abrupt | known) & (extremes != 0) & (lengths > 0)).tolist():
             own, code = values[firsts[series] :][: lengths[series]], extremes[series]
             if _is_code(own, code, known[series]):

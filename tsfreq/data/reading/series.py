@@ -1,7 +1,9 @@
 """Telling which series each row of a long table belongs to."""
 
+import functools
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,23 +23,24 @@ def runs_of(frame: pd.DataFrame, names: Sequence[str]) -> tuple[Int[np.ndarray, 
     changed[0] = True
     for name in names:
         cells = frame[name].array
-        if (blank := cells.isna()).any():
+        if (blank := pd.isna(cells)).any():
             raise TsfreqError(
                 f"Row {frame.index[blank.argmax()]} has no series name in the column {name!r}. "
                 "Fill it in, or remove the row."
             )
         changed[1:] |= np.asarray(cells[1:] != cells[:-1], bool)
     heads = np.flatnonzero(changed)
-    first, *others = (_labels(frame[name].array.take(heads)) for name in names)
-    codes, labels = pd.factorize(first.str.cat(others, "/") if others else first)
+    parts = [_labels(frame[name].array, heads) for name in names]
+    codes, labels = pd.factorize(functools.reduce(lambda left, right: left + "/" + right, parts))
     return np.repeat(codes.astype(np.int32), np.diff(heads, append=len(frame))), labels.tolist()
 
 
-def _labels(cells: pd.api.extensions.ExtensionArray) -> pd.Series:
-    text = pd.Series(cells, copy=False).astype("str")
-    if cells.dtype.kind == "f":
-        return text.str.removesuffix(".0")
-    return text.str.replace("[\\s\u00a0]+", " ", regex=True).str.strip()
+def _labels(cells: Any, rows: np.ndarray) -> np.ndarray:
+    """The cells in `rows` as text, with their spaces tidied."""
+    codes, distinct = cells.take(rows).factorize()
+    whole = ".0" if cells.dtype.kind == "f" else ""
+    texts = [" ".join(str(cell).removesuffix(whole).split()) for cell in distinct.tolist()]
+    return np.array(texts, object)[codes]
 
 
 def id_columns(frame: pd.DataFrame, names: Sequence[str], times: Times | None) -> list[str]:

@@ -50,7 +50,9 @@ def to_panel(cells: Cells, given: TableOptions, hints: TableOptions, like: Panel
     )
     refuse_past("The number of series", len(labels) * len(targets), MAX_SERIES)
     refuse_past("The number of values", len(frame) * len(targets), MAX_POINTS)
-    values = numbers.read_numbers(frame[targets], missing, hints.decimal, cells.delimiter)
+    # Selecting one column by a list is slow enough to show in a warm `predict`.
+    chosen = frame[targets] if len(targets) > 1 else frame[targets[0]].to_frame()
+    values = numbers.read_numbers(chosen, missing, hints.decimal, cells.delimiter)
     if not roles["target"] and len(targets) > 1:
         targets, values = _without_calendar(targets, values, notes)
     covariates = _covariates(
@@ -151,10 +153,10 @@ def _empty(frame: pd.DataFrame) -> np.ndarray:
 def _number_columns(
     frame: pd.DataFrame, names: list[str], long: bool, missing: list[str], notes: list[str]
 ) -> list[str]:
-    kinds = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
     if long and "y" in names:
         targets = ["y"]
     else:
+        kinds = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
         targets = [
             name
             for name in names

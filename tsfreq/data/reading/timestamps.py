@@ -70,14 +70,14 @@ def _numbers(column: pd.Series) -> np.ndarray:
 
 def time_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
     """Which of `names` hold the time. There may be none."""
+    if "ds" in names and holds_dates(frame["ds"]):
+        return ["ds"]
     kinds = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
     # In a very wide table, the time is among the first or the last columns.
     near = [*names[:32], *names[32:][-8:]]
     titled = [name for name in near if _TIME_NAME.fullmatch(_plain(name))]
     worded = [name for name in near if kinds[name].kind in "OMm"]
     dated = [name for name in worded if holds_dates(frame[name])]
-    if "ds" in dated or (dated and len(names) == 1):
-        return ["ds"] if "ds" in dated else dated
     parts: dict[str | None, str] = {}
     for name in near:
         if name not in dated and (part := part_named(name)) and _is_part(frame[name], part):
