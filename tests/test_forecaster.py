@@ -73,6 +73,8 @@ def test_what_cannot_be_matched_is_named(learned, caplog):
     assert "does not know 'wind'" in caplog.text and "lacks 'temp'" in caplog.text
     with pytest.raises(TsfreqError, match="step is 1 day, and the model's is 1 hour"):
         learned.predict(wide(freq="D"))
+    with pytest.raises(TsfreqError, match="last 12 rows, and the data has 3"):
+        learned.predict(wide(3))
     with pytest.raises(TsfreqError, match="does not know 'a', 'b'"):
         learned.predict(wide().set_axis(["time", "a", "b"], axis=1))
 

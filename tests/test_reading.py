@@ -85,6 +85,7 @@ WRITINGS = {
     "month names": csv(date_format="%a, %B %d, %Y %H:%M"),
     "compact": csv(date_format="%Y%m%d%H"),
     "unix": csv(with_time(timestamp=CLEAN["time"].astype("M8[s]").astype(int))),
+    "compact, any name": csv(with_time(when=TIME.strftime("%Y%m%d%H"))),
     "serial days": csv(with_time(date=45361 + np.arange(120) / 24)),
     "date and clock": csv(with_time(Date=TIME.date, Time=TIME.strftime("%H:%M"))),
     "date and hour": csv(with_time(day=TIME.date, HR=TIME.hour)),
@@ -178,6 +179,14 @@ def test_repeats_are_averaged_and_counted(caplog):
     frame = read_table(pd.concat([CLEAN, CLEAN[5:6].assign(load=0.0)]))
     assert frame["y"][5] == CLEAN["load"][5] / 2
     assert "Averaged 1 repeated" in caplog.text
+
+
+def test_series_below_one_another_are_never_joined():
+    later = long(wide(120, start="2024-06-01"))[120:]
+    stacked = pd.concat([long(CLEAN)[:120], later]).set_axis(["meter", "when", "kW"], axis=1)
+    assert read_table(stacked).groupby("unique_id").size().tolist() == [120, 120]
+    with pytest.raises(TsfreqError, match="--id meter or --id none"):
+        read_table(stacked.drop(columns="when"))
 
 
 def test_a_series_that_stopped_is_named(caplog):

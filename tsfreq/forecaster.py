@@ -63,6 +63,11 @@ class Forecaster:
         """
         levels, fitted = checked_levels(level), self.fitted
         panel, ids = fitted.match(fitted.context) if data is None else self.match(data)
+        if 2 * panel.lengths.max() < fitted.lookback:
+            raise TsfreqError(
+                f"The model reads the last {fitted.lookback} rows, and the data has "
+                f"{panel.lengths.max()}. Give at least {(fitted.lookback + 1) // 2}."
+            )
         panel.require_covariates(fitted.horizon)
         panel = fitted.recent(panel)
         prediction = fitted.predict(panel, ids, panel.lengths[None], levels, self.runtime)

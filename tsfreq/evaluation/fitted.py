@@ -1,6 +1,7 @@
 """A fitted model, and how it is applied to series: matched by name, scaled, bounded."""
 
 import dataclasses
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -126,7 +127,11 @@ class Fitted:
         rows, owners = windows.index, ids[series, None]
         deviation = self.scaling.deviation[owners]
         sequences = data.host
-        if len(origins) == 1:  # Then data of any length runs the same compiled program.
+        if len(origins) == 1:
+            _name_uninformed(
+                panel, sequences.informed(sequences.locate(rows), self.lookback), self.lookback
+            )
+            # With only these windows, data of any length runs the same compiled program.
             data = Resident(sequences.around(rows, self.lookback, self.horizon))
         windows = windows.grouped(len(ids) if self.joint else 1)
         forecast = forecast_all(self.members, data, windows, runtime)
@@ -185,6 +190,15 @@ class Fitted:
             windows.index[:, CLOCK.start] += shifts[windows.index[:, SERIES]].astype(np.int32)
         reach = max(self.lookback, self.season)
         return Resident(Sequences.of(panel, self.scaling, ids, reach, self.horizon))
+
+
+def _name_uninformed(panel: Panel, informed: np.ndarray, lookback: int) -> None:
+    if not informed.all():
+        names = listing(panel.names[index] for index in np.flatnonzero(~informed))
+        logging.getLogger(__name__).warning(
+            f"The forecast of {names} rests on fewer than half of the {lookback} steps that the "
+            "model reads. The rest are filled."
+        )
 
 
 def _places(names: Sequence[str], known: Sequence[str]) -> PerSeries:

@@ -200,5 +200,7 @@ def _is_code(values: np.ndarray, code: float, known: bool) -> bool:
     count = len(values) - len(rest)
     if known:
         return distance > spread * (0.5 if count > 1 else 5) or code < 0 <= rest.min()
+    if code == -1 and count > 2 and distance > spread > 0:
+        return True
     wakes = (values[:count] == code).all()
     return count > 2 and not wakes and len(np.unique(rest)) > 10 and distance > 10 * spread

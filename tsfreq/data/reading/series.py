@@ -57,11 +57,11 @@ def id_columns(frame: pd.DataFrame, names: Sequence[str], times: Times | None) -
                 and (times is None or _regular(frame, [name], times))
             ):
                 return [name]
-    if times is None or (np.diff(times) > 0).all():
-        return []
-    most = np.unique(times, return_counts=True)[1].max()
-    if most == 1:
-        return []
+    most = 1
+    if times is not None and not (np.diff(times) > 0).all():
+        most = np.unique(times, return_counts=True)[1].max()
+    if times is None or most == 1:
+        return [name for name in names[:32] if _is_stacked(frame, name, times)][:1]
     labels = [name for name in names[:32] if _is_label(frame[name])]
     texts = [name for name in labels if not holds_numbers(frame[name])]
     few = [name for name in labels if name in texts or frame[name].nunique() <= 3 * most]
@@ -74,6 +74,23 @@ def id_columns(frame: pd.DataFrame, names: Sequence[str], times: Times | None) -
         if len(group) > 1 and _regular(frame, group, times):
             return group
     return []
+
+
+def _is_stacked(frame: pd.DataFrame, name: str, times: Times | None) -> bool:
+    """Whether a text column names blocks of rows, with a break in time between the blocks."""
+    if frame[name].dtype.kind != "O" or holds_numbers(frame[name]) or frame[name].hasnans:
+        return False
+    runs = runs_of(frame, [name])[0]
+    changes = np.diff(runs) != 0
+    if not 0 < changes.sum() == runs.max() or len(runs) < 10 * (runs.max() + 1):
+        return False
+    if times is None:
+        raise TsfreqError(
+            f"{name!r} may name series that lie one below another, or only label the rows. "
+            f"Say which: --id {name} or --id none."
+        )
+    gaps = np.abs(np.diff(times))
+    return bool((gaps[changes] > 3.5 * np.median(gaps)).mean() > 0.5)
 
 
 def _is_label(column: pd.Series) -> bool:

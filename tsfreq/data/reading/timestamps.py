@@ -1,7 +1,7 @@
 """Finding the columns that hold the time, and making one time of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -50,9 +50,9 @@ def is_counter(name: str, values: np.ndarray) -> bool:
     return np.ptp(values) == len(values) - 1 and bool((np.diff(np.sort(values)) == 1).all())
 
 
-def _mostly(column: pd.Series, test: object) -> bool:
+def _mostly(column: pd.Series, test: Callable[[str], bool]) -> bool:
     sample = sample_of(column) if column.dtype.kind == "O" else []
-    return 2 * sum(map(test, sample)) > len(sample)  # type: ignore[call-overload]
+    return 2 * sum(map(test, sample)) > len(sample)
 
 
 def holds_dates(column: pd.Series) -> bool:
@@ -91,11 +91,11 @@ def time_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
         coarse = "month" if "month" in parts else "week" if "week" in parts else "quarter"
         return [parts[part] for part in ("year", coarse, "day") if part in parts] + clocks
     day = day or next((name for name in titled if _is_time(frame[name], name in clocks)), None)
+    if day is None and len(names) > 1:
+        day = next((name for name in near[:2] if _holds_date_numbers(frame[name])), None)
     if day is not None:
-        has_clock = any(
-            re.search(r"(?!00:00:00)\b\d\d?:\d\d(:|$| )", s[8:]) for s in _shown(frame[day])
-        )
-        return [day] if has_clock or not (day in dated or "dat" in day.lower()) else [day, *clocks]
+        is_day = (day in dated or "dat" in day.lower()) and not _has_times_of_day(frame[day])
+        return [day, *clocks] if is_day else [day]
     for name in near[:2] + list(parts.values()):
         numbered = len(names) > 1 and holds_numbers(frame[name]) and len(frame) > 2
         if numbered and _counts(name, frame[name]):
@@ -108,9 +108,9 @@ def time_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
     return []
 
 
-def _shown(column: pd.Series) -> list[str]:
+def _has_times_of_day(column: pd.Series) -> bool:
     cells = [*sample_of(column), *sample_of(column.iloc[:5])]
-    return [cell.replace("T", " ").replace("00:00:00", "").removesuffix("00:00") for cell in cells]
+    return len({tuple(re.findall(r"[ T](\d\d?:[\d:]+)", cell)) for cell in cells}) > 1
 
 
 def _counts(name: str, column: pd.Series) -> bool:
@@ -127,6 +127,16 @@ def _is_time(column: pd.Series, is_clock: bool) -> bool:
     moves = np.sign(np.diff(values[~np.isnan(values)]))
     ordered = abs(moves.sum()) >= 0.8 * np.abs(moves).sum() > 0
     return ordered or _plain(str(column.name)) not in ("t", "step", "period")
+
+
+def _holds_date_numbers(column: pd.Series) -> bool:
+    """Whether a column, whatever its name, runs through dates like 20240131 at an even pace."""
+    if not all(re.fullmatch(r"\d{6,}", cell.strip()) for cell in sample_of(column) or [""]):
+        return False
+    stamps = _numeric(column)
+    gaps = np.diff(np.unique(stamps.dropna())).astype(np.float64)
+    even = len(gaps) > 2 and (np.abs(gaps / np.median(gaps) - 1) < 0.11).mean() > 0.75
+    return isinstance(stamps, pd.DatetimeIndex) and bool(even)
 
 
 def _is_part(column: pd.Series, part: str) -> bool:
