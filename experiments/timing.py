@@ -6,7 +6,6 @@ import shlex
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,24 +24,27 @@ class Timed(NamedTuple):
         return json.loads(self.last_line)
 
 
+# A child inherits its parent's peak memory, so a small process stands in between and measures.
+_MEASURE = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+print(f"\\n{time.perf_counter() - began} {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss}")
+sys.exit(status)
+"""
+
+
 def timed(command: list[str], cache: Path | None = None) -> Timed:
     """Without `cache`, nothing compiled is at hand."""
-    with (
-        tempfile.TemporaryDirectory() as empty,
-        tempfile.TemporaryFile("w+") as out,
-        tempfile.TemporaryFile("w+") as err,
-    ):
+    with tempfile.TemporaryDirectory() as empty:
         environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache or empty)}
-        began = time.perf_counter()
-        process = subprocess.Popen(command, stdout=out, stderr=err, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - began, status
-        out.seek(0)
-        err.seek(0)
-        if status:
-            sys.exit(f"{shlex.join(command)} failed:\n{err.read()[-2000:]}")
-        unit = 1 if sys.platform == "darwin" else 1024
-        return Timed(seconds, usage.ru_maxrss * unit / 1e9, ["", *out.read().splitlines()][-1])
+        wrapped = [sys.executable, "-c", _MEASURE, *command]
+        done = subprocess.run(wrapped, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{shlex.join(command)} failed:\n{done.stderr[-2000:]}")
+    *_, last_line, measured = ["", *filter(None, done.stdout.splitlines())]
+    seconds, peak = map(float, measured.split())
+    return Timed(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9, last_line)
 
 
 def command(arguments: str, cache: Path | None = None) -> Timed:

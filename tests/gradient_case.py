@@ -4,7 +4,6 @@ import sys
 
 import jax
 import numpy as np
-from jax.sharding import PartitionSpec
 from tables import wide
 
 import tsfreq
@@ -13,7 +12,7 @@ from tsfreq.data.scaling import Scaling
 from tsfreq.data.sources import as_panel
 from tsfreq.data.windows import Sequences, Windows
 from tsfreq.training.checkpoints import flatten
-from tsfreq.training.devices import Runtime, replicate
+from tsfreq.training.devices import Runtime, compiled_over, replicate
 from tsfreq.training.hosts import Cluster
 from tsfreq.training.settings import TrainingSettings
 from tsfreq.training.steps import Stepper, initialiser
@@ -37,14 +36,9 @@ def prepared(settings, windows=7):
 
 def gradient_of(settings, runtime):
     task, *arguments = prepared(settings)
-    stepper, every = (
-        Stepper.of(settings, task, TrainingSettings(), task.series, runtime),
-        PartitionSpec(),
-    )
-    sharded = jax.shard_map(
-        stepper.gradient, mesh=stepper.mesh, in_specs=every, out_specs=every, check_vma=False
-    )
-    return jax.jit(sharded)(*replicate((*arguments, np.uint32(7)), stepper.mesh))[0]
+    stepper = Stepper.of(settings, task, TrainingSettings(), task.series, runtime)
+    sharded = compiled_over(stepper.mesh, stepper.gradient)
+    return sharded(*replicate((*arguments, np.uint32(7)), stepper.mesh))[0]
 
 
 if __name__ == "__main__":

@@ -14,7 +14,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from gradient_case import CASES, gradient_of, prepared
-from jax.sharding import PartitionSpec
 from numpy.testing import assert_allclose
 from tables import TINY, flags, wide
 
@@ -22,7 +21,7 @@ import tsfreq
 from tsfreq.signal.noise import fold
 from tsfreq.training.batches import gather_inputs, gather_targets, rows_of
 from tsfreq.training.checkpoints import flatten
-from tsfreq.training.devices import Runtime
+from tsfreq.training.devices import Runtime, compiled_over
 from tsfreq.training.settings import TrainingSettings
 from tsfreq.training.steps import Stepper
 
@@ -86,10 +85,7 @@ def test_each_device_transforms_only_its_own_windows():
     settings = CASES["freqmixattnet"].updated({"contrast_windows": "all"})
     task, params, sequences, windows = prepared(settings, windows=44)
     stepper = Stepper.of(settings, task, TrainingSettings(), task.series, Runtime(devices=4))
-    every = PartitionSpec()
-    sharded = jax.shard_map(
-        stepper.gradient, mesh=stepper.mesh, in_specs=every, out_specs=every, check_vma=False
-    )
+    sharded = compiled_over(stepper.mesh, stepper.gradient)
     program = str(jax.make_jaxpr(sharded)(params, sequences, windows, np.uint32(0)))
     assert set(re.findall(r"\[(\d+),\d+,\d+\] = fft", program)) == {"11"}
 

@@ -1,7 +1,9 @@
 """Layers that several models use, with the initial weights that their papers' code has."""
 
+import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -69,3 +71,15 @@ class MLP(nn.Module):
     def __call__(self, values: Float[Array, "*window time"]) -> Float[Array, "*window step"]:
         hidden = relu(Linear(self.hidden, name="hidden")(values))
         return Linear(self.features, name="output")(hidden)
+
+
+def traced_once(module: nn.Module, *arguments: Any) -> Any:
+    """`module(*arguments)`, with one trace shared by all modules that have equal fields."""
+    if module.is_initializing() or module.is_mutable_collection("intermediates"):
+        return module(*arguments)
+    return _apply(module.clone(parent=None, name=None), module.variables, *arguments)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _apply(module: nn.Module, variables: Any, *arguments: Any) -> Any:
+    return module.apply(variables, *arguments)

@@ -20,7 +20,7 @@ AXIS = "data"
 _MOST_CPU_DEVICES = 16
 # How many activations a chunk holds. A CPU wants them in its cache; an accelerator, a whole batch.
 _CPU_CHUNK, _ACCELERATOR_CHUNK = 2**22, 2**30
-_LEAST_CPU_SHARE = 2**18
+_LEAST_CPU_SHARE = 2**17
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,6 +80,21 @@ def replicate(tree: Any, mesh: Mesh) -> Any:
         return jax.device_put(tree, sharding)
     place = functools.partial(jax.make_array_from_process_local_data, sharding)
     return jax.tree.map(lambda array: place(np.asarray(array), np.shape(array)), tree)
+
+
+def compiled_over(mesh: Mesh, function: Callable[..., Any], divided: bool = False) -> Any:
+    """`jit(shard_map(function))` with replicated arguments.
+
+    Each device returns the same result or, if `divided`, its part of the leading axis.
+    """
+    every = PartitionSpec()
+    parts = PartitionSpec(AXIS) if divided else every
+    sharded = jax.shard_map(function, mesh=mesh, in_specs=every, out_specs=parts, check_vma=False)
+    # A host can read only its own devices, so with several hosts each gets the whole result.
+    result = NamedSharding(mesh, parts if jax.process_count() == 1 else every)
+    # On a CPU, the higher levels take a quarter longer to compile and run no faster.
+    options = {"xla_backend_optimization_level": 1} if jax.default_backend() == "cpu" else {}
+    return jax.jit(sharded, out_shardings=result, compiler_options=options)
 
 
 def padded(array: Array, multiple: int) -> Array:

@@ -6,14 +6,14 @@ from typing import Any, Generic, TypeVar
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int
 
 from tsfreq.data.windows import Sequences, Windows
 from tsfreq.models.base import ModelSettings, Params, Task
 from tsfreq.objectives.forecast import ForecastLoss
 from tsfreq.training.batches import Items, gather_inputs, gather_targets, lanes_of
-from tsfreq.training.devices import AXIS, Runtime, Share, replicate
+from tsfreq.training.devices import Runtime, Share, compiled_over, replicate
 
 Tree = TypeVar("Tree")
 _CALLS_AHEAD = 16  # Calls in flight before their results are fetched.
@@ -78,7 +78,7 @@ class Predictor:
 
 @functools.lru_cache(maxsize=128)
 def _compiled(settings: ModelSettings, task: Task, mesh: Mesh, loss: ForecastLoss | None) -> Any:
-    module, every = settings.build(task), PartitionSpec()
+    module = settings.build(task)
 
     def run(params: Params, sequences: Sequences, items: Items) -> Array:
         items = Share(mesh.size).part(items)
@@ -88,8 +88,4 @@ def _compiled(settings: ModelSettings, task: Task, mesh: Mesh, loss: ForecastLos
         sums = loss.sums(forecast, gather_targets(sequences, items, task))
         return loss.weighted(sums).ravel()
 
-    divided = PartitionSpec(AXIS)
-    sharded = jax.shard_map(run, mesh=mesh, in_specs=every, out_specs=divided, check_vma=False)
-    # A host can read only its own devices, so with several hosts each gets the whole result.
-    result = NamedSharding(mesh, divided if jax.process_count() == 1 else every)
-    return jax.jit(sharded, out_shardings=result)
+    return compiled_over(mesh, run, divided=True)

@@ -9,14 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jax.sharding import Mesh, PartitionSpec
+from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int, UInt32
 
 from tsfreq.data.windows import Sequences
 from tsfreq.models.base import GradientSettings, ModelSettings, Params, Task
 from tsfreq.signal.noise import fold
 from tsfreq.training.batches import blank_inputs, lanes_of
-from tsfreq.training.devices import Runtime, Share
+from tsfreq.training.devices import Runtime, Share, compiled_over
 from tsfreq.training.gradients import BatchGradient, Terms
 from tsfreq.training.settings import TrainingSettings
 
@@ -110,9 +110,4 @@ class Stepper:
 @functools.lru_cache(maxsize=64)
 def compiled_steps(stepper: Stepper) -> Any:
     """`Stepper._steps`, with the batch divided over the mesh."""
-    every = PartitionSpec()
-    return jax.jit(
-        jax.shard_map(
-            stepper._steps, mesh=stepper.mesh, in_specs=every, out_specs=every, check_vma=False
-        )
-    )
+    return compiled_over(stepper.mesh, stepper._steps)

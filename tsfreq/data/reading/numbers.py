@@ -31,9 +31,10 @@ def is_blank(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(re.sub(_DECORATION, "", cell))) and cell.count(".") * cell.count(
-        ","
-    ) <= max(cell.count("."), cell.count(","))
+    """Whether a cell is a number under either decimal mark."""
+    if _NUMBER.fullmatch(cell) or _NUMBER.fullmatch(re.sub(_DECORATION, "", cell)):
+        return min(cell.count("."), cell.count(",")) < 2
+    return False
 
 
 def sample_of(column: pd.Series, size: int = 24, blanks: Sequence[str] = ()) -> list[str]:
@@ -109,6 +110,9 @@ def _proven_mark(text: Any) -> str | None:
 
 def _decimal_marks(texts: dict[str, Any], delimiter: str) -> dict[str, str]:
     """A column that does not show its own decimal mark has that of the others."""
+    commas = any(pc.any(pc.match_substring(text, ",")).as_py() for text in texts.values())
+    if not commas and any(map(_proven_mark, texts.values())):  # The usual table, found quickly.
+        return dict.fromkeys(texts, ".")
     proven = {name: _proven_mark(text) for name, text in texts.items()}
     shown = set(proven.values()) - {None}
     if len(shown) == 1:

@@ -12,7 +12,7 @@ from tsfreq.errors import TsfreqError
 from tsfreq.models.base import Forecast, GradientSettings, Inputs, Task
 from tsfreq.models.freqmixattnet.block import MixingBlock
 from tsfreq.models.freqmixattnet.embedding import AdaptiveConvolution, PlainConvolution
-from tsfreq.models.layers import Linear, uniform
+from tsfreq.models.layers import Linear, traced_once, uniform
 from tsfreq.objectives import contrastive
 from tsfreq.objectives.forecast import ForecastLoss
 from tsfreq.settings import setting
@@ -163,9 +163,8 @@ class FreqMixAttNet(nn.Module):
                 features = dropout(features, self.settings.dropout, each, layer=scale)
             scales.append(features)
         for number, block in enumerate(self.block):
-            scales = block(
-                scales, None if seeds is None else fold(seeds, self.settings.width + number)
-            )
+            block_seeds = None if seeds is None else fold(seeds, self.settings.width + number)
+            scales = traced_once(block, scales, block_seeds)
         encoding = jnp.concatenate(scales, axis=-1).swapaxes(0, 1)
         return encoding.reshape(*inputs.series.shape, *encoding.shape[1:])
 
