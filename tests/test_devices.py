@@ -86,7 +86,7 @@ def test_each_device_transforms_only_its_own_windows():
     task, params, sequences, windows = prepared(settings, windows=44)
     stepper = Stepper.of(settings, task, TrainingSettings(), task.series, Runtime(devices=4))
     sharded = compiled_over(stepper.mesh, stepper.gradient)
-    program = str(jax.make_jaxpr(sharded)(params, sequences, windows, np.uint32(0)))
+    program = str(sharded.trace(params, sequences, windows, np.uint32(0)).jaxpr)
     assert set(re.findall(r"\[(\d+),\d+,\d+\] = fft", program)) == {"11"}
 
 
