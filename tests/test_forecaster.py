@@ -140,6 +140,17 @@ def test_a_series_that_wakes_does_not_spoil_the_rest():
     assert error(wide().assign(waking=waking)) < 2 * error(wide()) + 5
 
 
+def test_bounds_fit_a_series_that_woke_and_one_among_constants():
+    noise = np.random.default_rng(0).standard_normal(2000)
+    frame = wide(2000).assign(waking=np.where(np.arange(2000) < 1900, 1, 100) * noise)
+    frame = frame.assign(**{f"flat {number}": 1.0 for number in range(2)})
+    crowd = frame[[frame.columns[0], "flat 0", "flat 1"]].assign(noise=noise)
+    for table, name, deviation in ((frame, "waking", 100), (crowd, "noise", 1)):
+        forecast = quick("ridge", 48).fit(table).predict(level=80).set_index("unique_id").loc[name]
+        half_width = (forecast["forecast-hi-80"] - forecast["forecast"]).mean()
+        assert 0.3 < half_width / (1.28 * deviation) < 3
+
+
 def test_few_rows():
     assert (
         len(Forecaster(168, "timeemb", epochs=2, hidden=8).fit(wide(840)).predict(level=80)) == 336

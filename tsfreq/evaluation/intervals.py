@@ -21,6 +21,7 @@ SLOTS = 48  # The hours of a weekday, then those of a weekend day.
 LEVELS = np.concatenate([np.arange(0, 99, 0.5), np.arange(99, 100.01, 0.1)])
 _QUIETEST = 0.01  # The least volatility, in standard deviations.
 _QUIETEST_PHASE, _PHASE_TRUST = 0.02, 0.75  # A phase has few changes, so they count for less.
+_LARGEST_SIZE = 10  # In volatilities, or in median errors where those are larger.
 _PRIOR_ERRORS = 12  # With this many independent errors, a factor goes half way to what they say.
 
 
@@ -148,7 +149,8 @@ def _factors(
         return factor
 
     overall = np.median(left) if len(left) else 1.0
-    left = left / overall
+    # A series that wakes errs by many times its old volatility. Its new volatility already says so.
+    left = np.minimum(left, _LARGEST_SIZE * max(overall, 1)) / overall
     by_series = explain(owner, series, worth)
     # Steps are grouped on a logarithmic scale: errors grow quickly at first, and then slowly.
     bands = (3 * np.log2(np.arange(1, sizes.shape[1] + 1))).astype(int)

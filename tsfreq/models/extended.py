@@ -56,6 +56,9 @@ class ExtendedSettings(GradientSettings):
 
     def label(self, task: Task) -> str:
         variant = "linear, " * (self.layers == 0) + "by level, " * self.by_level
+        for name in ("hidden", "dropout"):
+            if getattr(self, name) != getattr(ExtendedSettings, name):
+                variant += f"{name} {getattr(self, name)}, "
         return f"{self.name} ({variant}lookback {task.lookback})"
 
     @property
