@@ -36,8 +36,12 @@ class Runtime(Settings):
         _split_processor(self.devices)
         return max(1, (self.chunk or chunk_budget() // activations) // lanes)
 
-    def mesh(self, activations: int) -> Mesh:
-        """The devices for work of that size. On a CPU, small work is not worth dividing."""
+    def mesh(self, activations: int, parameters: int = 0) -> Mesh:
+        """The devices for work of that size.
+
+        On a CPU, small work is not worth dividing. Nor is a step whose main cost is to update its
+        `parameters`, since every device repeats that.
+        """
         _split_processor(self.devices)
         count = self.devices or jax.local_device_count()
         if count > jax.local_device_count():
@@ -45,7 +49,7 @@ class Runtime(Settings):
                 f"--devices is {count}, but JAX sees {jax.local_device_count()}. Ask for fewer."
             )
         if jax.default_backend() == "cpu" and not self.devices and jax.process_count() == 1:
-            count = max(1, min(count, activations // _LEAST_CPU_SHARE))
+            count = max(1, min(count, activations // max(_LEAST_CPU_SHARE, parameters)))
         hosts = range(jax.process_count())
         return _mesh(tuple(device for host in hosts for device in jax.local_devices(host)[:count]))
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import optax
 from jaxtyping import Int
 from tqdm import tqdm
 
@@ -74,10 +75,11 @@ class Trainer:
         training = self.training.updated(
             {"batch_size": min(self.training.batch_size, len(windows))}
         )
-        stepper = Stepper.of(self.settings, self.task, training, windows.group, self.runtime)
         steps = training.steps_per_epoch or len(windows) // training.batch_size
         checkpoints = Checkpoints(folder) if folder else None
         state, best, progress = self._begin(params, checkpoints)
+        size = optax.tree.size(state.params)
+        stepper = Stepper.of(self.settings, self.task, training, windows.group, self.runtime, size)
         state = replicate(state, stepper.mesh)
         bar = tqdm(
             desc=self.settings.name,

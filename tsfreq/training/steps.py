@@ -71,10 +71,11 @@ class Stepper:
         training: TrainingSettings,
         group: int,
         runtime: Runtime,
+        parameters: int = 0,
     ) -> Self:
         lanes = lanes_of(settings, task)
         chunk = runtime.chunk_size(settings.activations(task), lanes)
-        mesh = runtime.mesh(training.batch_size * group * settings.activations(task))
+        mesh = runtime.mesh(training.batch_size * group * settings.activations(task), parameters)
         gradient = BatchGradient(settings, task, group, chunk, Share(mesh.size))
         return cls(gradient, mesh, training.weight_decay, training.averaging)
 
