@@ -93,10 +93,8 @@ class Fitted:
         ids = np.arange(len(known))
         if panel.names != known:
             places = _places(panel.names, known)
-            ids, absent = (
-                np.flatnonzero(places >= 0),
-                [known[i] for i in np.flatnonzero(places < 0)],
-            )
+            ids = np.flatnonzero(places >= 0)
+            absent = [known[index] for index in np.flatnonzero(places < 0)]
             strangers = np.delete(np.array(panel.names, object), places[ids]).tolist()
             problems = [f"the model does not know {listing(strangers)}"] * bool(strangers)
             problems += [f"the data lacks {listing(absent)}"] * bool(absent)
@@ -128,9 +126,8 @@ class Fitted:
         deviation = self.scaling.deviation[owners]
         sequences = data.host
         if len(origins) == 1:
-            _name_uninformed(
-                panel, sequences.informed(sequences.locate(rows), self.lookback), self.lookback
-            )
+            informed = sequences.informed(sequences.locate(rows), self.lookback)
+            _name_uninformed(panel, informed, self.lookback)
             # With only these windows, data of any length runs the same compiled program.
             data = Resident(sequences.around(rows, self.lookback, self.horizon))
         windows = windows.grouped(len(ids) if self.joint else 1)
@@ -148,9 +145,8 @@ class Fitted:
             changed = np.abs(panel.values - np.repeat(lowest, panel.lengths)) > 0
             constant &= _first(panel, changed)[series] >= rows[:, ORIGIN]
             forecast[constant] = lowest[series[constant], None]
-        positive = (lowest >= 0)[series] & (
-            _first(panel, panel.values < 0)[series] >= rows[:, ORIGIN]
-        )
+        first_negative = _first(panel, panel.values < 0)[series]
+        positive = (lowest >= 0)[series] & (first_negative >= rows[:, ORIGIN])
         floor = np.where(positive & (not self.allow_negative), 0, -np.inf)[:, None]
 
         forecast, bounds = np.maximum(forecast, floor), {}

@@ -70,9 +70,8 @@ class ExtendedSettings(GradientSettings):
 
     def activations(self, task: Task) -> int:
         covariates = task.covariates and task.covariates + 2 * _COVARIATE_WIDTH
-        return 2 * (self.hidden * self.layers + task.horizon * covariates) + super().activations(
-            task
-        )
+        own = self.hidden * self.layers + task.horizon * covariates
+        return 2 * own + super().activations(task)
 
 
 class Extended(nn.Module):
@@ -94,15 +93,13 @@ class Extended(nn.Module):
         known = None
         if self.task.covariates and inputs.covariates is not None:
             # The horizon's covariates, and as many before it to compare them with.
-            known = relu(
-                Linear(_COVARIATE_WIDTH, name="covariates")(inputs.covariates[:, :, -2 * horizon :])
-            )
+            recent = inputs.covariates[:, :, -2 * horizon :]
+            known = relu(Linear(_COVARIATE_WIDTH, name="covariates")(recent))
 
         forecast = ahead + Linear(horizon, bound=0, name="skip")(dynamic)
         if self.settings.layers:
-            forecast += Linear(horizon, bound=0, name="output")(
-                self.network(inputs, dynamic, norm, known)
-            )
+            hidden = self.network(inputs, dynamic, norm, known)
+            forecast += Linear(horizon, bound=0, name="output")(hidden)
         if 2 < 2 * (self.settings.season or 0) <= lookback:
             forecast = self.anchored(window, forecast)
         if known is not None:
@@ -147,15 +144,13 @@ class Extended(nn.Module):
         """Residual layers over the dynamic part, the series' identity and the context."""
         settings, width = self.settings, self.settings.hidden
         hidden = Linear(width, name="hidden_0")(dynamic)
-        hidden += self.param("series", nn.initializers.zeros, (self.task.series, width))[
-            inputs.series
-        ]
+        identities = self.param("series", nn.initializers.zeros, (self.task.series, width))
+        hidden += identities[inputs.series]
         context = self.context(inputs, norm)
         if known is not None:
             codes = Linear(_COVARIATE_CODE, name="covariate_code")(known)
-            hidden += Linear(width, use_bias=False, name="known")(
-                codes.reshape(*hidden.shape[:2], -1)
-            )
+            codes = codes.reshape(*hidden.shape[:2], -1)
+            hidden += Linear(width, use_bias=False, name="known")(codes)
         if context:
             hidden += Linear(width, use_bias=False, name="context")(jnp.stack(context, axis=-1))
         hidden = dropout(relu(hidden), settings.dropout, inputs.seeds, 0)

@@ -117,9 +117,8 @@ def _calibrate(study: Study, members: list[Member]) -> tuple[Calibration | None,
     rows = windows.rows
     forecast = forecast_all(members, study.data, windows, study.runtime)
     errors = sequences.future(rows, horizon) - forecast
-    errors[
-        rows[:, ORIGIN, None] + np.arange(horizon) >= study.split.validation[rows[:, [SERIES]]]
-    ] = np.nan
+    targets = rows[:, ORIGIN, None] + np.arange(horizon)
+    errors[targets >= study.split.validation[rows[:, [SERIES]]]] = np.nan
     situation = Situation.of(panel, sequences, rows, study.calendar.season, horizon)
     calibration = Calibration.fit(errors, situation, rows[:, ORIGIN], len(panel.names))
     return calibration, _beside_baseline(study, windows, forecast) if held_out else None
