@@ -14,13 +14,15 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from absl import flags
+from absl import flags, logging
 
 import tsfreq
 from tsfreq import atomic
 from tsfreq.data.panel import Panel
 from tsfreq.data.reading.options import TableOptions
 from tsfreq.data.sources import as_panel
+
+logging.set_verbosity(logging.WARNING)  # At absl's default, Orbax reports every save.
 
 RECORDS = flags.DEFINE_string(
     "records", str(Path(__file__).parent / "records"), "The folder of records."

@@ -73,7 +73,9 @@ class Step:
             return as_times(np.busday_offset(_EPOCH, ordinal)) + times % DAY
         if self.unit == "month":
             first, following = ((ordinal + n).astype("M8[M]").astype("M8[D]") for n in (0, 1))
-            days = np.minimum(first + (self.day - 1), following - 1)
+            days = np.minimum(first + np.timedelta64(self.day, "D"), following) - np.timedelta64(
+                1, "D"
+            )
             if self.roll:
                 days = np.busday_offset(days, 0, roll=self.roll)
             return as_times(days) + times % DAY
