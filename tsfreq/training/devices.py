@@ -97,7 +97,8 @@ def compiled_over(mesh: Mesh, function: Callable[..., Any], divided: bool = Fals
     # A host can read only its own devices, so with several hosts each gets the whole result.
     result = NamedSharding(mesh, parts if jax.process_count() == 1 else every)
     # On a CPU, the higher levels take a quarter longer to compile and run no faster.
-    options = {"xla_backend_optimization_level": 1} if jax.default_backend() == "cpu" else {}
+    level = 0 if jax.config.values["jax_disable_most_optimizations"] else 1
+    options = {"xla_backend_optimization_level": level} if jax.default_backend() == "cpu" else {}
     return jax.jit(sharded, out_shardings=result, compiler_options=options)
 
 
