@@ -73,9 +73,8 @@ class Step:
             return as_times(np.busday_offset(_EPOCH, ordinal)) + times % DAY
         if self.unit == "month":
             first, following = ((ordinal + n).astype("M8[M]").astype("M8[D]") for n in (0, 1))
-            days = np.minimum(first + np.timedelta64(self.day, "D"), following) - np.timedelta64(
-                1, "D"
-            )
+            one = np.timedelta64(1, "D")
+            days = np.minimum(first + (self.day - 1) * one, following - one)
             if self.roll:
                 days = np.busday_offset(days, 0, roll=self.roll)
             return as_times(days) + times % DAY
