@@ -1,7 +1,7 @@
 """Filters on the real FFT over time.
 
-Short transforms of many windows run faster as one matrix product than as FFTs, so the linear
-maps here are applied to an identity matrix, and the windows are multiplied by the result.
+Short transforms of many windows run faster as one matrix product than as FFTs, so a short
+linear map is applied to an identity matrix, and the windows are multiplied by the result.
 """
 
 from collections.abc import Callable
@@ -17,10 +17,13 @@ _LONGEST_MATRIX_FFT = 200
 
 def spectral_map(
     values: Float[Array, "*window time"],
-    change: Callable[[Inexact[Array, "time bin"]], Inexact[Array, "time bin"]],
+    change: Callable[[Inexact[Array, "row bin"]], Inexact[Array, "row bin"]],
 ) -> Float[Array, "*window time"]:
     """`irfft(change(rfft(values)))`, for a `change` that is linear in each spectrum."""
     length = values.shape[-1]
+    if length > _LONGEST_MATRIX_FFT:
+        spectra = jnp.fft.rfft(values.reshape(-1, length))
+        return jnp.fft.irfft(change(spectra), length).reshape(values.shape)
     impulses = jnp.asarray(np.fft.rfft(np.eye(length)))
     return exact_matmul(values, jnp.fft.irfft(change(impulses), length))
 
@@ -47,6 +50,8 @@ def cosine_series(
     spectrum: Float[Array, "*window bin"], length: int
 ) -> Float[Array, "*window time"]:
     """The orthonormal inverse real FFT of a spectrum that has no imaginary part."""
+    if length > _LONGEST_MATRIX_FFT:
+        return jnp.fft.irfft(spectrum, length, norm="ortho")
     waves = np.fft.irfft(np.eye(spectrum.shape[-1]), length, norm="ortho")
     return exact_matmul(spectrum, jnp.asarray(waves, spectrum.dtype))
 

@@ -128,6 +128,10 @@ class Share:
 
         return tree if self.devices == 1 else jax.tree.map(own, tree)
 
+    def total(self, tree: Any) -> Any:
+        """The sum over devices. On one device, `psum` would still copy every array."""
+        return tree if self.devices == 1 else jax.lax.psum(tree, AXIS)
+
     def whole(self, part: Array, count: int, axis: int) -> Array:
         """Joins every device's part along `axis`, and drops the padding."""
         joined = jax.lax.all_gather(part, AXIS, axis=axis, tiled=True)

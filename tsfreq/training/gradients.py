@@ -20,7 +20,7 @@ from tsfreq.data.windows import SERIES, Sequences
 from tsfreq.models.base import GradientSettings, Params, Task
 from tsfreq.signal.noise import fold
 from tsfreq.training.batches import Items, gather_inputs, gather_targets, lanes_of, rows_of
-from tsfreq.training.devices import AXIS, Share, in_chunks
+from tsfreq.training.devices import Share, in_chunks
 
 Terms = dict[str, Float[Array, ""]]
 
@@ -80,7 +80,7 @@ class BatchGradient:
             work, views, (head_gradient, terms) = self._contrast(params, sequences, batch, seed)
             gradient, forecast_terms = self._accumulate(params, sequences, work, views)
             result = jax.tree.map(jnp.add, gradient, head_gradient), forecast_terms | terms
-        return jax.lax.psum(result, AXIS)
+        return self.share.total(result)
 
     def _items(self, tree: Any) -> Any:
         """From `[window, series, ...]` to `[item, lane, ...]`."""
