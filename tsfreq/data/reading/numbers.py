@@ -40,7 +40,7 @@ def is_number(cell: str) -> bool:
 def sample_of(column: pd.Series, size: int = 24, blanks: Sequence[str] = ()) -> list[str]:
     """Some cells that are not blank, as text, from all along the column."""
     cells = column.array
-    for source in (cells[:: max(1, len(cells) // size)], None):
+    for source in (cells.take(np.arange(0, len(cells), max(1, len(cells) // size))), None):
         source = cells.unique()[:1000] if source is None else source
         texts = [str(cell) for cell in source.tolist()]
         if texts := [text for text in texts if not is_blank(text) and text.strip() not in blanks]:
@@ -53,9 +53,8 @@ def holds_numbers(column: pd.Series, blanks: Sequence[str] = ()) -> bool:
     if column.dtype.kind != "O":
         return column.dtype.kind in "iuf"
     sample = sample_of(column, blanks=blanks)
-    if 0 < sum(map(is_number, sample)) < len(sample) / 2:  # One word may fill most of the column.
-        sample = list(set(sample))
-    return 2 * sum(map(is_number, sample)) >= len(sample)
+    # One word may fill most of the column, so the distinct cells have a say too.
+    return any(2 * sum(map(is_number, each)) >= len(each) for each in (sample, set(sample)))
 
 
 def read_numbers(

@@ -158,10 +158,7 @@ def _number_columns(
     else:
         kinds = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
         targets = [
-            name
-            for name in names
-            if kinds[name].kind in "iuf"
-            or (numbers.holds_numbers(frame[name], missing) and not _dates(frame[name]))
+            name for name in names if kinds[name].kind in "iuf" or _measures(frame[name], missing)
         ]
     if not targets:
         raise TsfreqError(
@@ -174,8 +171,10 @@ def _number_columns(
     return targets
 
 
-def _dates(column: pd.Series) -> bool:
-    return "." in str(column.iloc[0]) and dates.is_date(str(column.iloc[0]))
+def _measures(column: pd.Series, missing: list[str]) -> bool:
+    """Whether a column holds numbers that are not dates written with points."""
+    first = str(column.array[0])
+    return numbers.holds_numbers(column, missing) and not ("." in first and dates.is_date(first))
 
 
 def _without_calendar(
