@@ -22,6 +22,7 @@ from tsfreq.signal.noise import fold
 from tsfreq.training.batches import gather_inputs, gather_targets, rows_of
 from tsfreq.training.checkpoints import flatten
 from tsfreq.training.devices import Runtime, compiled_over
+from tsfreq.training.inference import Predictor
 from tsfreq.training.settings import TrainingSettings
 from tsfreq.training.steps import Stepper
 
@@ -78,6 +79,20 @@ def test_chunks_and_devices_change_no_gradient(name):
     assert_same(gradient_of(CASES[name], Runtime(devices=1, chunk=5)), expected)
     if jax.device_count() >= 4:
         assert_same(gradient_of(CASES[name], Runtime(devices=4, chunk=3)), expected)
+
+
+@pytest.mark.parametrize("chunk", [700, 10**6])
+def test_scoring_computes_little_padding(chunk, monkeypatch):
+    asked, computed, forecast = [], [], Predictor.forecast
+
+    def counting(self, params, rows):
+        asked.append(len(rows))
+        computed.append(len(rows) + -len(rows) % self.rows_per_call)
+        return forecast(self, params, rows)
+
+    monkeypatch.setattr(Predictor, "forecast", counting)
+    tsfreq.Forecaster(1024, "naive", chunk=chunk, devices=1).train(wide(30_000))
+    assert sum(asked) > 9000 and sum(computed) < 1.2 * sum(asked)
 
 
 @needs_four

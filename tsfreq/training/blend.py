@@ -11,9 +11,7 @@ from jaxtyping import Float, Int
 from tsfreq.data.windows import Windows
 from tsfreq.models.base import ModelSettings, Params, Task
 from tsfreq.training.devices import Runtime
-from tsfreq.training.inference import Predictor, Resident
-
-_SLAB = 2**20  # Forecast values on the host at a time.
+from tsfreq.training.inference import SLAB, Predictor, Resident
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -45,7 +43,8 @@ def forecasts(
     """The rows of the windows and their blended, standardised forecasts, a slab at a time."""
     total = len(windows) * windows.group
     predictors = [Predictor(m.settings, m.task, data, runtime, total) for m in members]
-    size = max(1, _SLAB // (members[0].task.horizon * windows.group))
+    call = max(predictor.rows_per_call for predictor in predictors)
+    size = max(1, call * max(1, SLAB // (call * members[0].task.horizon)) // windows.group)
     for first in range(0, len(windows), size):
         rows = windows[first : first + size].rows
         parts = (

@@ -16,6 +16,7 @@ from tsfreq.training.batches import Items, gather_inputs, gather_targets, lanes_
 from tsfreq.training.devices import Runtime, Share, compiled_over, replicate
 
 Tree = TypeVar("Tree")
+SLAB = 2**20  # About how many forecast values a device hands to the host at a time.
 _CALLS_AHEAD = 16  # Calls in flight before their results are fetched.
 _LIGHTER_THAN_TRAINING = 16  # A forward pass must be this much larger to repay more devices.
 
@@ -44,6 +45,7 @@ class Predictor:
     ) -> None:
         self._lanes = lanes_of(settings, task)
         chunk = runtime.chunk_size(settings.activations(task), self._lanes)
+        chunk = max(1, min(chunk, SLAB // (task.horizon * self._lanes)))
         items = max(1, rows // self._lanes)
         self._mesh = runtime.mesh(rows * settings.activations(task) // _LIGHTER_THAN_TRAINING)
         self._size = min(chunk, -(-items // self._mesh.size)) * self._mesh.size
@@ -51,6 +53,11 @@ class Predictor:
         once = items <= self._size and jax.process_count() == 1
         self._sequences = data.host if once else data.on(self._mesh)
         self._compiled = functools.partial(_compiled, settings, task, self._mesh)
+
+    @property
+    def rows_per_call(self) -> int:
+        """Fewer rows than this are padded, and take as long."""
+        return self._size * self._lanes
 
     def forecast(
         self, params: Resident[Params], rows: Int[np.ndarray, "row 6"]
