@@ -116,6 +116,18 @@ def test_a_model_loads_on_another_number_of_devices(saving, loading, tmp_path):
     assert scores["mse"] == pytest.approx(result["mse"], rel=1e-5)
 
 
+def test_cores_become_devices_in_a_fit_that_holds_nothing_out():
+    program = """if True:
+        import jax, pandas, tsfreq
+        series = pandas.Series(range(15), dtype=float) % 5
+        forecaster = tsfreq.Forecaster(4, "linear", epochs=1, devices=3).fit(series)
+        print(forecaster.fitted.report["held_out"], jax.device_count())
+    """
+    environment = os.environ | {"JAX_PLATFORMS": "cpu"}
+    output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert output.split() == ["None", "3"]
+
+
 def two_hosts(arguments, folder):
     """Runs `arguments(coordinator, number)` as two real processes on loopback."""
     with socket.create_server(("127.0.0.1", 0)) as server:

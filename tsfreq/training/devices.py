@@ -30,9 +30,13 @@ class Runtime(Settings):
     chunk: int | None = setting(None, "Sequences that a device works on at a time.", least=1)
     progress: bool = setting(True, "Report progress on standard error.")
 
+    def prepare(self) -> None:
+        """Sets up the CPU's devices. It must come before JAX's first computation."""
+        _split_processor(self.devices)
+
     def chunk_size(self, activations: int, lanes: int) -> int:
         """How many items of `lanes` sequences make a chunk."""
-        _split_processor(self.devices)
+        self.prepare()
         return max(1, (self.chunk or chunk_budget() // activations) // lanes)
 
     def mesh(self, activations: int, parameters: int = 0) -> Mesh:
@@ -41,7 +45,7 @@ class Runtime(Settings):
         On a CPU, small work is not worth dividing. Nor is a step whose main cost is to update its
         `parameters`, since every device repeats that.
         """
-        _split_processor(self.devices)
+        self.prepare()
         count = self.devices or jax.local_device_count()
         if count > jax.local_device_count():
             raise TsfreqError(

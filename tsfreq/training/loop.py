@@ -77,6 +77,7 @@ class Trainer:
         )
         steps = training.steps_per_epoch or len(windows) // training.batch_size
         checkpoints = Checkpoints(folder) if folder else None
+        self.runtime.prepare()
         state, best, progress = self._begin(params, checkpoints)
         size = optax.tree.size(state.params)
         stepper = Stepper.of(self.settings, self.task, training, windows.group, self.runtime, size)
