@@ -1,5 +1,6 @@
-"""Multi-head attention over time steps, laid out for many narrow heads."""
+"""Multi-head attention, laid out for many narrow heads."""
 
+import functools
 import math
 
 import flax.linen as nn
@@ -30,11 +31,12 @@ def attend(
         return streamed_attention.attend(queries, keys, values)
     scores = jnp.einsum("nhck,nhcq->nhkq", keys, queries)
     weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(axis=2, keepdims=True)))
+    weighted = functools.partial(jnp.einsum, "nhck,nhkq->nhcq")
+    ones = jnp.ones_like(values[:, :, :2])  # XLA turns a product with one row into a slower sum.
     if dropping:
         kept = dropout(weights, rate, seeds, layer=0)
-        return jnp.einsum("nhck,nhkq->nhcq", values, kept) / weights.sum(axis=2, keepdims=True)
-    padded = jnp.concatenate([values, jnp.ones_like(values[:, :, :1])], axis=2)
-    sums = jnp.einsum("nhck,nhkq->nhcq", padded, weights)
+        return weighted(values, kept) / weighted(ones, weights)[:, :, :1]
+    sums = weighted(jnp.concatenate([values, ones[:, :, :1]], axis=2), weights)
     return sums[:, :, :-1] / sums[:, :, -1:]
 
 

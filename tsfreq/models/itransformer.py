@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import flax.linen as nn
-import jax
 from jaxtyping import Array, Float, UInt32
 
 from tsfreq.errors import TsfreqError
+from tsfreq.models.attention import Heads, attend
 from tsfreq.models.backbones import BackboneSettings
 from tsfreq.models.base import Forecast, Task
 from tsfreq.models.layers import Linear
 from tsfreq.settings import setting
-from tsfreq.signal.noise import dropout
+from tsfreq.signal.noise import dropout, fold
 from tsfreq.signal.norm import InstanceNorm
 
 Tokens = Float[Array, "window series feature"]
@@ -68,7 +68,7 @@ class ITransformer(nn.Module):
         tokens = dropout(Linear(width, name="embed")(norm.apply(values)), rate, seeds, 0)
         for block in range(self.settings.blocks):
             layer = 4 * block + 1
-            attended = dropout(self.attend(tokens, block, seeds, layer), rate, seeds, layer + 1)
+            attended = dropout(self.attention(tokens, block, seeds, layer), rate, seeds, layer + 1)
             tokens = nn.LayerNorm(1e-5, name=f"attention_norm_{block}")(tokens + attended)
             hidden = nn.gelu(Linear(width, name=f"hidden_{block}")(tokens))
             fed = Linear(width, name=f"feed_{block}")(dropout(hidden, rate, seeds, layer + 2))
@@ -77,16 +77,18 @@ class ITransformer(nn.Module):
         tokens = nn.LayerNorm(1e-5, name="final_norm")(tokens)
         return norm.undo(Linear(self.horizon, name="project")(tokens))
 
-    def attend(self, tokens: Tokens, block: int, seeds: Seeds, layer: int) -> Tokens:
-        """Self-attention across series, in the usual layout, which suits wide heads."""
+    def attention(self, tokens: Tokens, block: int, seeds: Seeds, layer: int) -> Tokens:
+        """Self-attention across series."""
         settings = self.settings
-        queries, keys, values = (
-            Linear(settings.width, use_bias=name != "key", name=f"{name}_{block}")(tokens).reshape(
-                *tokens.shape[:2], settings.heads, -1
+
+        def project(name: str) -> Heads:
+            linear = Linear(settings.width, use_bias=name != "key", name=f"{name}_{block}")
+            return (
+                linear(tokens).reshape(*tokens.shape[:2], settings.heads, -1).transpose(0, 2, 3, 1)
             )
-            for name in ("query", "key", "value")
-        )
-        scores = jax.numpy.einsum("wqhc,wkhc->wqhk", queries, keys) / queries.shape[-1] ** 0.5
-        weights = dropout(jax.nn.softmax(scores), settings.dropout, seeds, layer)
-        attended = jax.numpy.einsum("wqhk,wkhc->wqhc", weights, values).reshape(tokens.shape)
-        return Linear(settings.width, name=f"output_{block}")(attended)
+
+        queries = project("query") / (settings.width // settings.heads) ** 0.5
+        window_seeds = None if seeds is None else fold(seeds[:, 0], layer)
+        attended = attend(queries, project("key"), project("value"), settings.dropout, window_seeds)
+        merged = attended.transpose(0, 3, 1, 2).reshape(tokens.shape)
+        return Linear(settings.width, name=f"output_{block}")(merged)
