@@ -22,12 +22,8 @@ from experiments.timing import Timed, command, peer, probe
 from tsfreq.models import MODELS
 
 Lines = Iterator[tuple[str, ...]]
-SIZES = [
-    (300, 1, 1),
-    (20_000, 20, 720),
-    (1_000_000, 1, 24),
-    (500, 2000, 24),
-]  # Rows, series, horizon.
+# Rows, series and horizon.
+SIZES = [(300, 1, 1), (20_000, 20, 720), (1_000_000, 1, 24), (500, 2000, 24)]
 
 
 def line(
@@ -100,10 +96,8 @@ def freqmixattnet(folder: Path) -> Lines:
             run.result["compile"],
             beside,
         )
-    for name, horizon, shape in (("ETTh1", 720, None), ("Weather", 96, None)):
-        run = probe(
-            "steps", model="freqmixattnet", benchmark=name, horizon=horizon, count=2, shape=shape
-        )
+    for name, horizon in (("ETTh1", 720), ("Weather", 96)):
+        run = probe("steps", model="freqmixattnet", benchmark=name, horizon=horizon, count=2)
         yield line(
             f"freqmixattnet step, {name}, horizon {horizon}",
             run,
@@ -198,12 +192,12 @@ def commands(folder: Path) -> Lines:
 def models(folder: Path) -> Lines:
     for model in MODEL_NAMES.value:
         for rows, series, horizon in SIZES:
-            run = probe("fit", model=model, rows=rows, series=series, horizon=horizon)
-            yield line(
-                f"`fit` and `predict`, {model}, {rows:,} × {series:,}, horizon {horizon}",
-                run,
-                run.result["seconds"],
-            )
+            # A step of attention across 2,000 series takes seconds, so that fit is cut short.
+            cut = model == "itransformer" and series > 1000
+            short = {"epochs": 1, "steps_per_epoch": 2} if cut else {}
+            run = probe("fit", model=model, rows=rows, series=series, horizon=horizon, **short)
+            job = f"`fit` and `predict`, {model}, {rows:,} × {series:,}, horizon {horizon}"
+            yield line(job + ", 6 steps" * cut, run, run.result["seconds"])
 
 
 def backbones(folder: Path) -> Lines:
