@@ -8,7 +8,6 @@ from flax import traverse_util
 from numpy.testing import assert_allclose
 
 import tsfreq
-from tsfreq.models import streamed_attention
 from tsfreq.models.attention import attend
 from tsfreq.models.freqmixattnet.block import MixingBlock
 from tsfreq.models.freqmixattnet.embedding import AdaptiveConvolution
@@ -78,8 +77,7 @@ def test_block_equals_the_authors(reference):
         assert_allclose(found.transpose(1, 2, 0), saved[f"output_{length}"], atol=2e-5)
 
 
-@pytest.mark.parametrize("quick", [attend, streamed_attention.attend], ids=["stored", "streamed"])
-def test_fast_attention_is_plain_attention(quick):
+def test_fast_attention_is_plain_attention():
     def plain(queries, keys, values):
         weights = jax.nn.softmax(jnp.einsum("nhcq,nhck->nhqk", queries, keys))
         return jnp.einsum("nhqk,nhck->nhcq", weights, values)
@@ -87,7 +85,7 @@ def test_fast_attention_is_plain_attention(quick):
     arrays = normal(3, 2, 2, 4, 12) * np.float32([30, 1, 1]).reshape(3, 1, 1, 1, 1)
     fast, slow = (
         jax.jit(jax.value_and_grad(lambda a, f=function: jnp.sin(f(*a)).sum()))(arrays)
-        for function in (quick, plain)
+        for function in (attend, plain)
     )
     jax.tree.map(lambda a, b: assert_allclose(a, b, atol=2e-3), fast, slow)
 

@@ -8,11 +8,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, UInt32
 
-from tsfreq.models import streamed_attention
 from tsfreq.models.layers import Linear
-from tsfreq.models.streamed_attention import Heads
 from tsfreq.signal.noise import dropout
 
+Heads = Float[Array, "sequence head channel time"]
 Features = Float[Array, "feature sequence time"]
 Seeds = UInt32[Array, " sequence"] | None
 
@@ -26,14 +25,11 @@ def attend(
     So the softmax's sum comes out of the value product, as one more channel of ones, and the
     division is done on the small result.
     """
-    dropping = seeds is not None and rate > 0
-    if not dropping and streamed_attention.suits(queries):
-        return streamed_attention.attend(queries, keys, values)
     scores = jnp.einsum("nhck,nhcq->nhkq", keys, queries)
     weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(axis=2, keepdims=True)))
     weighted = functools.partial(jnp.einsum, "nhck,nhkq->nhcq")
     ones = jnp.ones_like(values[:, :, :2])  # XLA turns a product with one row into a slower sum.
-    if dropping:
+    if seeds is not None and rate:
         kept = dropout(weights, rate, seeds, layer=0)
         return weighted(values, kept) / weighted(ones, weights)[:, :, :1]
     sums = weighted(jnp.concatenate([values, ones[:, :, :1]], axis=2), weights)

@@ -18,7 +18,8 @@ from tsfreq.settings import Settings, setting
 
 AXIS = "data"
 _MOST_CPU_DEVICES = 16
-_CPU_CHUNK = 2**22
+# How many activations a chunk holds. A CPU wants them in its cache; an accelerator, a whole batch.
+_CPU_CHUNK, _ACCELERATOR_CHUNK = 2**22, 2**30
 _LEAST_CPU_SHARE = 2**17
 
 
@@ -77,11 +78,7 @@ def _split_processor(count: int | None) -> None:
 
 
 def chunk_budget() -> int:
-    """The activations in a chunk: what fits a CPU's cache, or a quarter of an accelerator."""
-    if jax.default_backend() == "cpu":
-        return _CPU_CHUNK
-    memory = jax.local_devices()[0].memory_stats() or {}
-    return memory.get("bytes_limit", 2**34) // 4 // np.dtype(np.float32).itemsize
+    return _CPU_CHUNK if jax.default_backend() == "cpu" else _ACCELERATOR_CHUNK
 
 
 def replicate(tree: Any, mesh: Mesh) -> Any:
