@@ -182,7 +182,7 @@ def _rows(text: str, delimiter: str, width: int, first_row: int) -> pd.DataFrame
     numbers = np.arange(1, len(table) + len(ragged) + 1)
     if ragged:
         for number, row in ragged.items():
-            if number > first_row and any(map(str.strip, row[width:])) and row[0][:1] != "#":
+            if number > first_row and layout.has_text(row[width:]) and row[0][:1] != "#":
                 raise TsfreqError(
                     f"Row {number} has {len(row)} cells, and the table has {width} columns. "
                     f"Put quotes around any cell that holds {delimiter!r}."

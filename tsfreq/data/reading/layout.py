@@ -38,7 +38,7 @@ def _filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _has_text(row: Sequence[str]) -> bool:
+def has_text(row: Sequence[str]) -> bool:
     return any(map(str.strip, row))
 
 
@@ -47,7 +47,7 @@ def _cell(row: Sequence[str], column: int) -> str:
 
 
 def _key(rows: Rows) -> int | None:
-    body = [row for row in rows if _has_text(row)]
+    body = [row for row in rows if has_text(row)]
     body = body[len(body) // 3 :][:40]
     for test in (is_date, _is_value):
         for column in range(min(max(map(len, body), default=0), 64)):
@@ -58,12 +58,12 @@ def _key(rows: Rows) -> int | None:
 
 
 def holds_table(rows: Rows) -> bool:
-    return _key(rows) is not None and sum(map(_has_text, rows)) > 4
+    return _key(rows) is not None and sum(map(has_text, rows)) > 4
 
 
 def find_header(rows: Rows) -> Header:
     """Looks at the top rows. The header is the row above the first row of data."""
-    filled = [number for number, row in enumerate(rows) if _has_text(row)]
+    filled = [number for number, row in enumerate(rows) if has_text(row)]
     if not filled:
         raise TsfreqError("The table is empty. Give one with a header and rows of numbers.")
     _refuse_transposed(rows[filled[0]])
@@ -158,7 +158,7 @@ def tidied(body: pd.DataFrame, header: Header) -> tuple[pd.DataFrame, tuple[str,
         row = ["" if pd.isna(cell) else str(cell) for cell in cells]
         if not _is_footer(row, header.key, is_date(str(keys.iloc[0]))):
             break
-        extra[-back] |= _has_text(row)
+        extra[-back] |= has_text(row)
     if skipped := header.skipped + extra.sum():
         notes.append(f"Skipped {skipped} title, unit or footer row{'s' * int(skipped > 1)}.")
     return (body[~extra].infer_objects() if extra.any() else body), tuple(notes)
@@ -167,7 +167,7 @@ def tidied(body: pd.DataFrame, header: Header) -> tuple[pd.DataFrame, tuple[str,
 def _is_footer(row: Sequence[str], key: int, dated: bool) -> bool:
     if _is_value(_cell(row, key)):
         return False
-    if not _has_text(row) or any(_TOTAL.fullmatch(cell.strip()) for cell in row):
+    if not has_text(row) or any(_TOTAL.fullmatch(cell.strip()) for cell in row):
         return True
     # In a lone column of numbers, one word is a stray value and several are a remark.
     return _is_words(row) and (dated or len(row) > 1 or " " in row[0].strip())
