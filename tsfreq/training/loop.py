@@ -70,7 +70,7 @@ class Trainer:
     ) -> Trained:
         """Trains from `params` or from scratch, resuming from and saving to `folder` if given.
 
-        Without `validate`, all epochs run and the last is kept.
+        Without `validate` or `early_stopping`, all epochs run and the last is kept.
         """
         training = self.training.updated(
             {"batch_size": min(self.training.batch_size, len(windows))}
@@ -172,18 +172,19 @@ class Trainer:
         return state
 
     def _close_epoch(self, progress: Progress, score: float | None) -> bool:
-        """Records the epoch, and says whether it is the best so far."""
+        """Records the epoch, and says whether its weights replace those kept so far."""
         record = {name: total / progress.step for name, total in progress.sums.items()}
-        improved = True
+        kept = True
         if score is not None:
             self._require_finite(score, progress)
             record["validation"] = score
-            improved = all(score < epoch["validation"] for epoch in progress.epochs)
-        if improved:
+            if self.training.early_stopping:
+                kept = all(score < epoch["validation"] for epoch in progress.epochs)
+        if kept:
             progress.best_epoch = len(progress.epochs)
         progress.epochs.append(record | {"seconds": progress.seconds})
         progress.step, progress.seconds, progress.sums = 0, 0.0, {}
-        return improved
+        return kept
 
     def _require_finite(self, loss: float, progress: Progress) -> None:
         if not math.isfinite(loss):

@@ -10,6 +10,7 @@ class TrainingSettings(Settings):
     """Adam, at a rate that holds and then decays, stopped early. The defaults are TimeEmb's."""
 
     epochs: int = setting(30, "The most epochs.", least=1)
+    early_stopping: bool = setting(True, "Keep the best epoch. Off, run all and keep the last.")
     patience: int = setting(5, "Stop after this many epochs without a gain.", least=1)
     batch_size: int = setting(256, "Windows in a step.", least=1, most=2**20)
     steps_per_epoch: int | None = setting(None, "Steps in an epoch. Default: one pass.", least=1)
