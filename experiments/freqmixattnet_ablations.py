@@ -35,6 +35,7 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
         "pooling along the patch": {"pool_along": "patch"},
         "attention dropout": {"attention_dropout": 0.2},
         "band mixing": {"band_mixing": True},
+        "last epoch kept": {"early_stopping": False},
     },
 }
 TABLE = flags.DEFINE_enum("table", "components", list(VARIANTS), "Which variants to run.")
