@@ -31,8 +31,8 @@ _SHORTEST_FOR_A_NETWORK = 5000  # The rows of a typical series.
 _HORIZONS_FOR_A_LEVEL = 100
 _EFFORTS = {"low": 0.3, "medium": 1.0, "high": 3.0}
 _FEWEST_TUNING_STEPS, _MOST_TUNING_STEPS = 16, 128
-# The patches that Chronos-2 may read to be scored: to report on it alone, and to weigh it in auto.
-_PATCHES_TO_REPORT, _PATCHES_TO_WEIGH = 2**12, 2**14
+# The patches that Chronos-2 may read to be scored. Four times as many weigh it no better.
+_SCORED_PATCHES = 2**12
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Candidate(NamedTuple):
     share: float = 0.0
 
 
-def affordable(estimator: Estimator, panel: Panel, patches: int = _PATCHES_TO_REPORT) -> Estimator:
+def affordable(estimator: Estimator, panel: Panel, patches: int = _SCORED_PATCHES) -> Estimator:
     """Chronos-2 costs a thousand times what the others do, so the table sizes its trial."""
     return (
         estimator.within(patches, panel) if isinstance(estimator, Chronos2Estimator) else estimator
@@ -102,7 +102,7 @@ class Auto:
             return own
         # It comes first, so it is never dropped, and missing weights stop the fit before any work.
         estimator = self._reading_all(Chronos2Settings().updated(vars(self.settings)))
-        estimator = affordable(estimator, panel, int(self._work * _PATCHES_TO_WEIGH))
+        estimator = affordable(estimator, panel, int(self._work * _SCORED_PATCHES))
         return [Candidate(estimator, sum(each.share for each in own)), *own]
 
     @property
