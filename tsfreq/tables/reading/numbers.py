@@ -45,10 +45,7 @@ def sample_of(column: pd.Series, size: int = 24, blanks: Sequence[str] = ()) -> 
 
     cells = column.array
     rows = np.arange(0, len(cells), max(1, len(cells) // size))
-    # To take from a long column of text, Arrow would first join all of its chunks.
-    singly = len(cells) > 100_000 and isinstance(cells.dtype, pd.StringDtype)
-    spread = [cells[row] for row in rows] if singly else cells.take(rows)
-    return filled(spread) or filled(cells.unique()[:1000])
+    return filled(cells.take(rows)) or filled(cells.unique()[:1000])
 
 
 def holds_numbers(column: pd.Series, blanks: Sequence[str] = ()) -> bool:
