@@ -1,11 +1,13 @@
 """Each loss against a plain loop written from its formula."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import tsfreq
-from tsfreq.objectives.contrastive import mixup_orders
+from tsfreq.objectives.contrastive import info_nce, mixup_orders
+from tsfreq.runtime import devices
 
 RANDOM = np.random.default_rng(0)
 
@@ -55,6 +57,28 @@ def test_instance_and_temporal_losses(tau):
         temporal += np.mean([plain_info_nce(one[w], other[w], steps, tau) for w in range(3)])
     found = jax.jit(lambda views: tsfreq.auxiliary_losses(key, *views, temperature=tau))(views)
     assert np.array(found) == pytest.approx([instance, temporal], rel=1e-4)
+
+
+@pytest.mark.parametrize("scale", [1.0, 5.0])  # At 5, a plain exp overflows float32.
+def test_info_nce_in_chunks_has_the_slope_of_the_plain_loss(monkeypatch, scale):
+    monkeypatch.setattr(devices, "chunk_budget", lambda: 3000)  # Nine groups make five chunks.
+    random = np.random.default_rng(3)
+    views, direction = scale * random.normal(size=(2, 2, 9, 5, 6))
+    shuffles = np.array([random.permutation(5), random.permutation(5)])
+
+    def plain(step):
+        groups = zip(*(views + step * direction), strict=True)
+        return np.mean([plain_info_nce(*group, shuffles, 0.7) for group in groups])
+
+    def loss(views):
+        return devices.Share(1).mean(
+            lambda *pair: info_nce(*pair, jnp.array(shuffles), 0.7), *views
+        )
+
+    value, gradient = jax.jit(jax.value_and_grad(loss))(views)
+    assert value == pytest.approx(plain(0), rel=1e-4)
+    slope = (plain(1e-6) - plain(-1e-6)) / 2e-6
+    assert np.vdot(gradient, direction) == pytest.approx(slope, rel=1e-3)
 
 
 def test_pair_loss():

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from tsfreq.signal.arrays import AnyArray
 from tsfreq.signal.noise import draws
+from tsfreq.signal.products import gram
 
 Representation = Float[AnyArray, "window step feature"]
 Scalar = Float[Array, ""]
@@ -38,12 +39,15 @@ def info_nce(
     that `shuffles` pairs it with (Liu and Chen 2024, TimesURL).
     """
     items = jnp.concatenate([first, second])
-    others = jnp.concatenate([first[shuffles[0]], second[shuffles[1]]])
-    candidates = jnp.concatenate([items, MIXUP_SHARE * items + (1 - MIXUP_SHARE) * others])
-    itself = jnp.eye(len(items), len(candidates), dtype=bool)
-    every_pair = jnp.where(itself, -jnp.inf, (items / temperature) @ candidates.T)
+    partners = jnp.concatenate([shuffles[0], shuffles[1] + len(first)])
+    # Rows are candidates. A dot product with a mix-up is the same mix of two rows.
+    products = gram(items) / temperature
+    with_mixups = MIXUP_SHARE * products + (1 - MIXUP_SHARE) * products[partners]
+    with_items = jnp.where(jnp.eye(len(items), dtype=bool), -jnp.inf, products)
+    top = jax.lax.stop_gradient(jnp.maximum(with_items, with_mixups).max(axis=0, keepdims=True))
+    every_pair = (jnp.exp(with_items - top) + jnp.exp(with_mixups - top)).sum(axis=0)
     positive_pairs = (first * second).sum(axis=1) / temperature
-    return jax.nn.logsumexp(every_pair, axis=1).mean() - positive_pairs.mean()
+    return (top[0] + jnp.log(every_pair)).mean() - positive_pairs.mean()
 
 
 def auxiliary_losses(

@@ -153,8 +153,8 @@ class Share:
     ) -> Float[Array, ""]:
         """This device's addend to the mean of `function` over the groups.
 
-        `function` may compare all items of a group with each other. Its activations are
-        recomputed for the gradient, a chunk at a time, so that they are never all in memory.
+        `function` may compare all items of a group with each other. It is run and differentiated a
+        chunk at a time, so that its activations are never all in memory.
         """
         groups, items, features = arrays[0].shape
 
@@ -166,4 +166,17 @@ class Share:
         size = max(1, chunk_budget() // (items * (32 * items + 16 * features)))
         if len(own[0]) <= 4 * size:  # Small enough to keep, which also compiles faster.
             return total(own)
-        return jax.lax.map(jax.checkpoint(total), in_chunks(own, size)).sum()
+        return jax.lax.map(_with_early_gradient(total), in_chunks(own, size)).sum()
+
+
+def _with_early_gradient(function: Callable[[Any], Array]) -> Callable[[Any], Array]:
+    """A scalar `function` whose gradient is found with its value, so that only that is kept."""
+
+    def with_change(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+        value, gradient = jax.value_and_grad(function)(*primals)
+        changes = jax.tree.map(lambda slope, step: (slope * step).sum(), gradient, *tangents)
+        return value, jax.tree.reduce(jnp.add, changes)
+
+    early = jax.custom_jvp(function)
+    early.defjvp(with_change)
+    return early

@@ -51,6 +51,19 @@ def _matmul_jvp(precision: str | None, primals: tuple, tangents: tuple) -> tuple
     return _matmul(values, matrix, precision), functools.reduce(jnp.add, terms)
 
 
+@jax.custom_jvp
+def gram(rows: Float[Array, "row inner"]) -> Float[Array, "row row"]:
+    """`rows @ rows.T`. It is symmetric, so its gradient takes one product in place of two."""
+    return rows @ _copied_transpose(rows)
+
+
+@gram.defjvp
+def _gram_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    (rows,), (change,) = primals, tangents
+    half = _stored(change @ rows.T)
+    return gram(rows), half + _copied_transpose(half)
+
+
 _stored = jax.lax.optimization_barrier
 
 

@@ -310,6 +310,8 @@ class FreqMixAttNet(nn.Module):
 
 def _stretched(values: Float[Array, "*lead time"], length: int) -> Float[Array, "*lead length"]:
     """Repeats each step to fill `length`, keeping the newest ends together."""
+    if values.shape[-1] == length:  # Padding by nothing would still cost in the gradient.
+        return values
     repeated = jnp.repeat(values, length // values.shape[-1], axis=-1)
     widths = [(0, 0)] * (values.ndim - 1) + [(length - repeated.shape[-1], 0)]
     return jnp.pad(repeated, widths, mode="edge")
